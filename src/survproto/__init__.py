@@ -1,0 +1,1 @@
+"""Cancer survival prediction from multi-omics data."""

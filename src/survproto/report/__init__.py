@@ -1,0 +1,1 @@
+"""Figures, pages and dashboards, made from run folders."""
