@@ -1,0 +1,5 @@
+# The settings of every data set that is read from files. docs/data.md explains them.
+views: null
+covariates: []
+complete: true
+auxiliary: []

@@ -1,0 +1,5 @@
+defaults:
+  - _named
+  - _self_
+
+name: gbm
