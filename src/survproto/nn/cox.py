@@ -1,0 +1,118 @@
+"""The Cox partial likelihood."""
+
+import torch
+from torch import Tensor
+
+from survproto.nn.plugin import Objective
+from survproto.nn.records import Batch, Forward, Layout
+
+_GAP = 1e5  # a log-hazard this far below the others adds exactly nothing to their sum
+
+
+class RiskSets:
+    """Who is at risk at each event, worked out once for any number of risk vectors.
+
+    Time and memory are n log n. Row order is irrelevant.
+
+    Args:
+        time: ``(B,)`` follow-up, of any real type.
+        event: ``(B,)`` or ``(B, 1)``; nonzero is the event.
+        stratum: ``(B,)`` integers from 0; risk sets stay within a stratum.
+        counted: Bool, broadcasting to the risks; patients where it is false are left out.
+        ties: ``efron`` or ``breslow``.
+    """
+
+    def __init__(
+        self,
+        time: Tensor,
+        event: Tensor,
+        stratum: Tensor | None = None,
+        counted: Tensor | None = None,
+        ties: str = "efron",
+    ) -> None:
+        n = len(time)
+        if time.shape != (n,) or event.shape not in {(n,), (n, 1)}:
+            raise ValueError(f"times {tuple(time.shape)} and events {tuple(event.shape)} differ")
+        if stratum is None:
+            stratum = torch.zeros_like(time, dtype=torch.long)
+        # By stratum, then longest follow-up first: each risk set is a prefix of its stratum.
+        key, self.order = (stratum * n - torch.searchsorted(time.sort().values, time)).sort()
+        self.last = torch.searchsorted(key, key, right=True) - 1
+        self.event = (event.reshape(n)[self.order] != 0).double()
+        # Lifting each stratum far above the one before lets one running sum serve them all.
+        self.lift = stratum[self.order].double() * (2 * _GAP)
+        if counted is not None:
+            counted = counted[..., self.order]
+            self.event, self.lift = self.event * counted, self.lift - _GAP * ~counted
+
+        self.efron_share = None  # l/d for the l-th of d tied events, from 0
+        if ties == "efron":
+            through = self.event.cumsum(-1)
+            before = through - self.event
+            start = before[..., torch.searchsorted(key, key)]
+            n_tied = (through[..., self.last] - start).clamp(min=1)
+            self.efron_share = self.event * (before - start) / n_tied
+
+    def loss(self, risk: Tensor) -> Tensor:
+        """``−Σ δ_i (r_i − log Σ_{t_j ≥ t_i} exp r_j)`` in float64, over the last axis of ``risk``."""
+        if risk.shape[-1:] != self.order.shape:
+            raise ValueError(f"risks {tuple(risk.shape)} do not end in {len(self.order)} patients")
+        risk = risk.index_select(-1, self.order).double() + self.lift
+        log_share = risk - risk.logcumsumexp(-1).index_select(-1, self.last)
+        if self.efron_share is not None:
+            tied = torch.zeros_like(risk).index_add(-1, self.last, self.event * log_share.exp())
+            log_share = log_share - (-self.efron_share * tied.index_select(-1, self.last)).log1p()
+        return -(self.event * log_share).sum(-1)
+
+
+class Cox(Objective):
+    """The negative partial log-likelihood per patient (PCLSurv's equation 12), within the batch.
+
+    A head with several outputs gets their mean. A batch with no event gives a differentiable zero.
+
+    Args:
+        layout: Sizes of the data.
+        weight: Weight in the total loss.
+        ties: ``efron`` or ``breslow``.
+        per_event: Whether to divide by the number of events plus one, instead of patients.
+    """
+
+    needs = frozenset({"log-hazards"})
+
+    def __init__(
+        self, layout: Layout, weight: float = 1.0, ties: str = "efron", per_event: bool = False
+    ) -> None:
+        super().__init__(layout, weight)
+        self.require(ties in {"efron", "breslow"}, f"has no ties {ties!r}: efron or breslow")
+        self.ties, self.per_event = ties, per_event
+
+    def forward(self, result: Forward, batch: Batch) -> Tensor:
+        outputs, counted = result.prediction.outputs, result.prediction.counted
+        loss = RiskSets(batch.time, batch.event, batch.stratum, counted, self.ties).loss(outputs)
+        size = batch.event.sum() + 1 if self.per_event else len(batch)
+        return (loss.mean() / size).to(batch.covariates.dtype)
+
+
+def fit_ridge_cox(x: Tensor, risk_sets: RiskSets, penalty: Tensor | float) -> Tensor:
+    """Coefficients that minimise the summed loss plus ``½ Σ penalty·w²``, in float64."""
+    x = x.double()
+    if not x.shape[1]:
+        return x.new_zeros(0)
+    weights = x.new_zeros(x.shape[1], requires_grad=True)
+    solver = torch.optim.LBFGS(
+        [weights],
+        max_iter=500,
+        history_size=10,
+        tolerance_grad=1e-5,
+        tolerance_change=1e-11,
+        line_search_fn="strong_wolfe",
+    )
+
+    def objective() -> Tensor:
+        solver.zero_grad()
+        loss = risk_sets.loss(x @ weights) + (penalty * weights.square()).sum() / 2
+        loss.backward()
+        return loss.detach()
+
+    solver.step(objective)
+    return weights.detach()

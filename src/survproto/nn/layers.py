@@ -1,0 +1,82 @@
+"""Building blocks that know which patients lack a view."""
+
+from collections.abc import Callable, Sequence
+from itertools import pairwise
+
+import torch
+from torch import Tensor, nn
+
+from survproto.nn.linear import Linear
+
+EXCLUDED = -1e4  # a logit that vanishes in a softmax, yet keeps gradients finite at half precision
+
+
+def unit(x: Tensor) -> Tensor:
+    """Scale the last axis to length 1; zeros stay zeros."""
+    return x * (x.square().sum(-1, keepdim=True) + 1e-12).rsqrt()
+
+
+def signed_sqrt(x: Tensor) -> Tensor:
+    """``sign(x)·√|x|``, smoothed so that its gradient is finite at 0."""
+    return x * (x.square() + 1e-8).pow(-0.25)
+
+
+def masked_mean(x: Tensor, mask: Tensor, dim: int | None = None) -> Tensor:
+    """The mean of ``x`` where ``mask`` is true, and 0 where it never is.
+
+    ``mask`` has the size of ``x`` on the reduced axes, and broadcasts on the others.
+    """
+    return (x * mask).sum(dim) / mask.sum(dim).clamp(min=1)
+
+
+class MaskedBatchNorm(nn.BatchNorm1d):
+    """Batch normalisation whose statistics leave out absent patients."""
+
+    def forward(self, input: Tensor, present: Tensor | None = None) -> Tensor:
+        if present is None or not self.training:
+            return super().forward(input)
+        assert self.running_mean is not None and self.running_var is not None and self.momentum
+        mask, n = present[:, None], present.sum()
+        mean = masked_mean(input.to(self.running_mean.dtype), mask, 0)
+        centred = input - mean
+        variance = masked_mean(centred.square(), mask, 0)
+        with torch.no_grad():
+            rate = (n > 1).to(mean.dtype) * self.momentum
+            self.running_mean.lerp_(mean, rate)
+            self.running_var.lerp_(variance * n / (n - 1).clamp(min=1), rate)
+        output = centred * mask * (variance + self.eps).rsqrt()
+        return torch.addcmul(self.bias, output, self.weight) if self.affine else output
+
+
+class Stack(nn.Sequential):
+    """Layers in sequence, with the ``(B,)`` mask of present patients passed to those that need it."""
+
+    def forward(self, input: Tensor, present: Tensor | None = None) -> Tensor:
+        for layer in self:
+            masked = isinstance(layer, MaskedBatchNorm | Stack)
+            input = layer(input, present) if masked else layer(input)
+        return input
+
+
+def mlp(
+    widths: Sequence[int],
+    *,
+    activation: Callable[[], nn.Module] = nn.ReLU,
+    batch_norm: bool = False,
+    dropout: Sequence[float] = (),
+) -> Stack:
+    """Linear layers through ``widths``, the first being the input's, with none of the rest after the last.
+
+    Args:
+        widths: Input width, hidden widths, output width.
+        activation: Follows each hidden layer.
+        batch_norm: Whether to normalise before each activation; no layer then has a bias.
+        dropout: Rates after the first activations.
+    """
+    layers: list[nn.Module] = []
+    for depth, (n_in, n_out) in enumerate(pairwise(widths)):
+        if depth:
+            layers += [MaskedBatchNorm(n_in)] * batch_norm + [activation()]
+            layers += [nn.Dropout(rate) for rate in dropout[depth - 1 : depth] if rate]
+        layers.append(Linear(n_in, n_out, bias=not batch_norm))
+    return Stack(*layers)

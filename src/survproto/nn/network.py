@@ -1,0 +1,101 @@
+"""An encoder, a fusion, a head and objectives, composed."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from survproto.errors import UserError
+from survproto.nn.plugin import Objective, Plugin, Training
+from survproto.nn.records import Batch, Forward, Layout
+
+
+class Network(nn.Module):
+    """Builds each plugin for the sizes that the one before it sets, and runs them in order.
+
+    Each plugin comes as its class with its settings bound. An objective of ``None`` is left out.
+    """
+
+    def __init__(
+        self,
+        layout: Layout,
+        encoder: partial[Plugin],
+        fusion: partial[Plugin],
+        head: partial[Plugin],
+        objectives: Mapping[str, partial[Objective] | None],
+    ) -> None:
+        super().__init__()
+        wanted = {name: build for name, build in objectives.items() if build is not None}
+        if not wanted:
+            raise UserError("The model has no objective to train on.")
+        layout = replace(layout, needs=_needs([encoder, fusion, head, *wanted.values()]))
+        self.encoder = _build(encoder, layout)
+        layout = replace(layout, code_width=self.encoder.width)
+        self.fusion = _build(fusion, layout)
+        layout = replace(layout, fused_width=self.fusion.width)
+        self.head = _build(head, layout)
+        self.objectives = nn.ModuleDict({n: _build(build, layout) for n, build in wanted.items()})
+        self.plugins = [module for module in self.modules() if isinstance(module, Plugin)]
+
+    def forward(self, batch: Batch) -> Forward:
+        encoding = self.encoder(batch)
+        fused = self.fusion(encoding, batch)
+        return Forward(encoding, fused, self.head(fused, encoding, batch))
+
+    def losses(self, batch: Batch) -> Tensor:
+        """The weighted total, then each objective's own value."""
+        result = self(batch)
+        terms = [objective(result, batch) for objective in self.objectives.values()]
+        weighted = zip(self.objectives.values(), terms, strict=True)
+        total = sum(objective.weight * term for objective, term in weighted)
+        return torch.stack([total, *terms])
+
+    @torch.no_grad()
+    def prepare_evaluation(self, training: Training) -> None:
+        """Switch to evaluation mode, and bring what plugins store up to date."""
+        self.eval()
+        for plugin in self.plugins:
+            plugin.before_evaluation(training)
+
+    @torch.no_grad()
+    def risks(self, patients: Batch) -> Tensor:
+        """``(B,)`` risks. The network must be in evaluation mode."""
+        return torch.cat([self(chunk).prediction.risk for chunk in patients.chunks()])
+
+    @torch.no_grad()
+    def codes(self, patients: Batch) -> Tensor:
+        """``(B, fused_width)`` codes. The network must be in evaluation mode."""
+        return torch.cat([self.fusion(self.encoder(chunk), chunk) for chunk in patients.chunks()])
+
+    def restore(self, state: Mapping[str, Tensor]) -> None:
+        """Load a ``state_dict`` whose buffers may have sizes that depend on the training data."""
+        for name, buffer in self.named_buffers():
+            if name in state:
+                buffer.resize_(state[name].shape)
+        self.load_state_dict(state)
+
+
+def _needs(plugins: list[partial[Any]]) -> frozenset[str]:
+    """All that the plugins read, having checked that one of them provides it."""
+    classes: list[Any] = [plugin.func for plugin in plugins]
+    provided = frozenset().union(*(cls.provides for cls in classes))
+    for cls in classes:
+        if lacking := cls.needs - provided:
+            parts = ", ".join(other.__name__ for other in classes[:3])
+            raise UserError(
+                f"{cls.__name__} needs {' and '.join(sorted(lacking))}, "
+                f"which none of {parts} provides."
+            )
+    return frozenset().union(*(cls.needs for cls in classes))
+
+
+def _build(plugin: partial[Any], layout: Layout) -> Any:
+    try:
+        return plugin(layout)
+    except UserError:
+        raise
+    except (TypeError, ValueError) as error:
+        raise UserError(f"{plugin.func.__name__} cannot take its settings: {error}") from error

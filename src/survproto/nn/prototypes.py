@@ -1,0 +1,86 @@
+"""PCLSurv's prototypical contrast."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from survproto.nn.kmeans import KMeans
+from survproto.nn.layers import EXCLUDED, masked_mean, unit
+from survproto.nn.plugin import Objective, Training
+from survproto.nn.records import Batch, Forward, Layout
+
+
+class PrototypeContrast(Objective):
+    """Equation 10: each fused code should point at its nearest centroid, for every K at once.
+
+    Args:
+        layout: Sizes of the data.
+        weight: Weight in the total loss.
+        k: One number of clusters, or several. Those not below the number of patients are skipped.
+        temperature: Divides the cosine similarities; the paper's σ.
+        refresh: ``epoch`` clusters all training patients before each epoch, starting from the last
+            centroids. ``batch`` clusters each batch afresh, as the released code does; that leaves
+            the device at every step.
+        device: Where k-means runs: ``auto``, ``cpu`` or ``gpu``.
+        iterations: Of k-means.
+        restarts: Of k-means, when it starts afresh.
+    """
+
+    centroids: Tensor  # (len(k), max(k), width), padded
+    filled: Tensor  # (len(k), max(k)): which of them are real
+
+    def __init__(
+        self,
+        layout: Layout,
+        weight: float = 1.0,
+        k: int | Sequence[int] = range(2, 11),
+        temperature: float = 1.0,
+        refresh: str = "epoch",
+        device: str = "auto",
+        iterations: int = 20,
+        restarts: int = 5,
+    ) -> None:
+        super().__init__(layout, weight)
+        self.ks = sorted(set(k)) if isinstance(k, Sequence) else [k]
+        whole = all(isinstance(n, int) and n >= 2 for n in self.ks)
+        self.require(whole and bool(self.ks), f"needs whole numbers of 2 or more for k, not {k}")
+        self.require(temperature > 0, "needs a positive temperature")
+        self.require(refresh in {"epoch", "batch"}, f"has no refresh {refresh!r}: epoch or batch")
+        self.temperature, self.refresh = temperature, refresh
+        self.kmeans = KMeans(device, iterations, restarts)
+        shape = (len(self.ks), self.ks[-1])
+        self.register_buffer("centroids", torch.zeros(*shape, layout.fused_width))
+        self.register_buffer("filled", torch.zeros(shape, dtype=torch.bool))
+
+    def before_training(self, training: Training) -> None:
+        n = len(training.patients)
+        self.require(self.ks[0] < n, f"cannot make {self.ks[0]} clusters of {n} training patients")
+
+    def before_epoch(self, training: Training) -> None:
+        if self.refresh == "epoch":
+            training.network.prepare_evaluation(training)
+            self._cluster(training.network.codes(training.patients), warm=training.epoch > 0)
+
+    def _cluster(self, codes: Tensor, warm: bool) -> None:
+        codes = codes.detach().float()
+        self.filled.fill_(False)
+        for row, k in enumerate(self.ks):
+            if k < len(codes):
+                start = self.centroids[row, :k] if warm else None
+                self.centroids[row, :k] = self.kmeans(codes, k, start)
+                self.filled[row, :k] = True
+
+    def assign(self, codes: Tensor) -> Tensor:
+        """``(len(k), B)``: the nearest centroid of each ``(B, width)`` code."""
+        distance = self.centroids.square().sum(-1, keepdim=True) - 2 * self.centroids @ codes.T
+        return distance.masked_fill(~self.filled[..., None], torch.inf).min(1).indices
+
+    def forward(self, result: Forward, batch: Batch) -> Tensor:
+        if self.refresh == "batch":
+            self._cluster(result.fused, warm=False)
+        logits = unit(self.centroids) / self.temperature @ unit(result.fused).T
+        logits = logits.masked_fill(~self.filled[..., None], EXCLUDED)
+        losses = F.cross_entropy(logits, self.assign(result.fused.detach()), reduction="none")
+        return masked_mean(losses.mean(1), self.filled[:, 0])
