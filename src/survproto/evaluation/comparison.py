@@ -1,0 +1,214 @@
+"""Sorting many runs into the cells of a table: replicates, sweeps and nested selection."""
+
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numpy as np
+import pandas as pd
+
+from survproto.evaluation.bootstrap import Draws, bootstrap
+from survproto.evaluation.run import Run
+
+PROPOSED = ("survproto", "pclsurv", "slcgf")
+_INPUTS = ("dataset.views", "dataset.covariates")
+# Keys that say how a run was made or scored, and leave the model as it is.
+_NOT_SETTINGS = {
+    *("name", "protocol", "cv", "seed", "analysis"),
+    *("workers", "threads", "wandb", "report", "save_model", "device"),
+}
+_T = TypeVar("_T")
+
+
+@dataclass(frozen=True, eq=False)
+class Entry:
+    """One method on one cohort.
+
+    Attributes:
+        name: The experiment.
+        inputs: Its views and covariates, where runs of this experiment differ in them.
+        cohort: The data set's name, made unique to one set of patients, outcomes and folds.
+        sources: For each ``(repeat, fold)``, the runs that it is read from: one for each seed.
+        setting: The swept values, if this is one setting of a sweep.
+        chosen: If this is a tuned result, the setting picked for each ``(repeat, fold)``.
+    """
+
+    name: str
+    inputs: str
+    cohort: str
+    sources: Mapping[tuple[int, int], Sequence[Run]]
+    setting: Mapping[str, str] = field(default_factory=dict)
+    chosen: Mapping[tuple[int, int], "Entry"] = field(default_factory=dict)
+
+    @property
+    def method(self) -> str:
+        """The label of its row."""
+        details = [self.inputs, describe(self.setting), "tuned" if self.chosen else ""]
+        return f"{self.name} ({'; '.join(filter(None, details))})" if any(details) else self.name
+
+    @property
+    def runs(self) -> list[Run]:
+        """The runs that it is read from."""
+        return list(dict.fromkeys(run for runs in self.sources.values() for run in runs))
+
+    def scores(self, metric: str) -> pd.Series:
+        """A column of ``Run.folds``, averaged over seeds; NaN where any seed lacks it."""
+        columns = {
+            run: run.folds.reindex(columns=[metric])[metric].astype(float) for run in self.runs
+        }
+        values = {
+            fold: np.mean([columns[run][fold] for run in runs])
+            for fold, runs in self.sources.items()
+        }
+        return pd.Series(values, dtype=float)
+
+    @property
+    def predictions(self) -> pd.DataFrame:
+        """Each fold's test predictions, with a column ``replicate`` that counts the seeds."""
+        return pd.concat(
+            run.predictions.groupby(["repeat", "fold"]).get_group(fold).assign(replicate=replicate)
+            for fold, runs in self.sources.items()
+            for replicate, run in enumerate(runs)
+        )
+
+    @cached_property
+    def draws(self) -> Draws:
+        """The patient bootstrap of the mean C-index."""
+        return bootstrap(self.predictions)
+
+
+@dataclass
+class Study:
+    """Runs that may stand side by side: one protocol, and all real or all simulated.
+
+    Attributes:
+        entries: The cells of the table. A sweep gives its tuned result, or else every setting.
+        sweeps: The settings of each sweep.
+        duplicates: For each run that was left out, the run with the same settings and seed.
+    """
+
+    protocol: str
+    labels: tuple[str, ...]
+    entries: list[Entry] = field(default_factory=list)
+    sweeps: list[list[Entry]] = field(default_factory=list)
+    duplicates: dict[Path, Path] = field(default_factory=dict)
+
+
+def organise(runs: Iterable[Run]) -> list[Study]:
+    """Sort runs into studies, the held-out one on real patients first."""
+    studies = []
+    kinds = _group(runs, lambda run: (run.labels, run.protocol != "heldout", run.protocol))
+    for (labels, _, protocol), members in sorted(kinds.items()):
+        study = Study(protocol, labels)
+        for (name, inputs, cohort), cell in _cells(members).items():
+            _add(study, name, inputs, cohort, cell)
+        studies.append(study)
+    return studies
+
+
+def describe(setting: Mapping[str, str]) -> str:
+    """Write a setting as ``key=value, ...``."""
+    return ", ".join(f"{key}={value}" for key, value in setting.items())
+
+
+def _cells(runs: list[Run]) -> dict[tuple[str, str, str], list[Run]]:
+    """Group runs by experiment, inputs and cohort, with the proposed methods first."""
+    cohorts = {}
+    for dataset, members in _group(runs, lambda run: run.dataset).items():
+        splits = _group(members, lambda run: run.results["fingerprint"]["folds"])
+        for digest, same in splits.items():
+            label = dataset if len(splits) == 1 else f"{dataset} (folds {digest[:6]})"
+            cohorts.update(dict.fromkeys(same, label))
+    cells = {}
+    for name, members in _group(runs, lambda run: run.name).items():
+        inputs = _differences(
+            [{key: _settings(run).get(key, "default") for key in _INPUTS} for run in members]
+        )
+        for run, differing in zip(members, inputs, strict=True):
+            cells[run] = (name, describe(differing), cohorts[run])
+    ordered = sorted(
+        runs, key=lambda run: ([run.name.split("_")[0] != p for p in PROPOSED], cells[run])
+    )
+    return _group(ordered, cells.__getitem__)
+
+
+def _add(study: Study, name: str, inputs: str, cohort: str, runs: list[Run]) -> None:
+    """Add one cell's runs to the study, as a plain result or as a sweep."""
+    swept = [{k: v for k, v in _settings(run).items() if k not in _INPUTS} for run in runs]
+    setting_of = dict(zip(runs, _differences(swept), strict=True))
+    settings = []
+    for same in _group(runs, lambda run: describe(setting_of[run])).values():
+        replicates = []
+        for _, copies in sorted(_group(same, lambda run: run.config.get("seed") or 0).items()):
+            kept = max(copies, key=_has_inner_scores)
+            replicates.append(kept)
+            study.duplicates.update({run.path: kept.path for run in copies if run is not kept})
+        sources = dict.fromkeys(same[0].folds.index, replicates)
+        settings.append(Entry(name, inputs, cohort, sources, setting_of[same[0]]))
+    settings.sort(key=lambda entry: [natural_order(value) for value in entry.setting.values()])
+    if len(settings) > 1:
+        study.sweeps.append(settings)
+    tunable = len(settings) > 1 and all(_has_inner_scores(r) for s in settings for r in s.runs)
+    study.entries.extend([_tune(settings)] if tunable else settings)
+
+
+def _tune(settings: list[Entry]) -> Entry:
+    """Pick each fold's setting by its inner score, or the first of a tie."""
+    inner = pd.concat([entry.scores("inner_c_index") for entry in settings], axis=1)
+    best = inner.fillna(-np.inf).to_numpy().argmax(axis=1)
+    chosen = {fold: settings[index] for fold, index in zip(inner.index, best, strict=True)}
+    sources = {fold: entry.sources[fold] for fold, entry in chosen.items()}
+    return Entry(settings[0].name, settings[0].inputs, settings[0].cohort, sources, chosen=chosen)
+
+
+def natural_order(value: str) -> tuple[float, str]:
+    """A key that sorts numbers by size, before any other text."""
+    try:
+        return float(value), value
+    except ValueError:
+        return np.inf, value
+
+
+def _has_inner_scores(run: Run) -> bool:
+    return "inner_c_index" in run.folds and bool(run.folds["inner_c_index"].notna().any())
+
+
+def _settings(run: Run) -> dict[str, str]:
+    """Every setting that can change the model, by dotted key, as text."""
+    config = {key: value for key, value in run.config.items() if key not in _NOT_SETTINGS}
+    settings = {}
+    for key, value in pd.json_normalize(config).to_dict("records")[0].items():
+        if isinstance(value, list):
+            items = sorted(map(str, value)) if key in _INPUTS else map(str, value)
+            value = "+".join(items) or "none"
+        if value is not None:
+            settings[key] = str(value).rsplit(".")[-1] if key.endswith("_target_") else str(value)
+    return settings
+
+
+def _differences(settings: list[dict[str, str]]) -> list[dict[str, str]]:
+    """Cut settings down to the few keys that tell them apart, each under its shortest clear name.
+
+    Swapping a plugin changes all of its keys at once; its class then stands for the rest.
+    """
+    table = pd.DataFrame(settings, dtype=object).fillna("none")
+    varying = [key for key in table if table[key].nunique() > 1]
+    keys: list[str] = []
+    n_distinct = 1
+    for key in sorted(varying, key=lambda key: not key.endswith("_target_")):
+        if (n := len(table[[*keys, key]].drop_duplicates())) > n_distinct:
+            keys, n_distinct = [*keys, key], n
+    full = [key.removesuffix("._target_") for key in keys]
+    short = [key.rsplit(".")[-1] for key in full]
+    names = short if len(set(short)) == len(short) else full
+    return [dict(zip(names, row, strict=True)) for row in table[keys].to_numpy()]
+
+
+def _group(items: Iterable[_T], key: Callable[[_T], Hashable]) -> dict[Any, list[_T]]:
+    groups = defaultdict(list)
+    for item in items:
+        groups[key(item)].append(item)
+    return groups
