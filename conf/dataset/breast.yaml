@@ -1,5 +1,2 @@
-defaults:
-  - _named
-  - _self_
-
+defaults: [_files, _self_]
 name: breast

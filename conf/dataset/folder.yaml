@@ -1,7 +1,3 @@
-defaults:
-  - _files
-  - _self_
-
-_target_: survproto.data.sources.load
+defaults: [_files, _self_]
 name: folder
 path: ???

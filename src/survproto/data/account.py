@@ -45,8 +45,8 @@ def _view_facts(name: str, view: View) -> Iterator[Fact]:
     yield Fact(name, "patients", f"{n_patients} of {len(view.rows)}")
     yield Fact(name, "features", str(n_features))
     if n_patients:
-        order = view.features.argsort()
-        yield Fact(name, "scale", detect_scale(view.matrix(order[:: -(-n_features // _BLOCK)])))
-        blocks = np.array_split(np.arange(n_features), -(-n_features // _BLOCK))
+        n_blocks = -(-n_features // _BLOCK)
+        yield Fact(name, "scale", detect_scale(view.matrix(view.features.argsort()[::n_blocks])))
+        blocks = np.array_split(np.arange(n_features), n_blocks)
         n_empty = sum(int(np.isnan(view.matrix(block)).sum()) for block in blocks)
         yield Fact(name, "empty cells", f"{n_empty} ({n_empty / n_patients / n_features:.1%})")

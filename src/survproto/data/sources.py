@@ -1,60 +1,103 @@
-"""Cohorts by name or by folder."""
+"""The entry points that ``conf/dataset`` names: a cohort by name, by folder, or pooled."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
-import numpy as np
-import pandas as pd
-
-from survproto.data.cohort import STANDARD_COVARIATES, Cohort, Outcome, View
+from survproto.data import downloads
+from survproto.data.assembly import Features
+from survproto.data.cohort import Cohort
+from survproto.data.folders import Layout, read_folder
+from survproto.data.ids import listed
+from survproto.data.joining import pool, with_auxiliary
 from survproto.errors import UserError
 
-_TABLES = ("survival", "clinical", "annotations", "folds")
+PAPER_VIEWS = ("mrna", "mirna")
 
 
 def load(
-    name: str,
-    path: str | None = None,
+    name: str = "folder",
+    path: str | Path | None = None,
+    *,
+    cohorts: Sequence[str] | None = None,
+    stratified: bool = False,
     views: Sequence[str] | None = None,
     covariates: Sequence[str] | str = (),
     complete: bool = True,
     auxiliary: Sequence[str] = (),
-    features: Mapping[str, Sequence[str]] | None = None,
+    features: Features | None = None,
+    mirror: str | None = None,
+    **layout: Any,
 ) -> Cohort:
-    """Read a plain cohort folder: ``path``, or ``name`` under ``SURVPROTO_DATA``."""
-    folder = Path(path) if path else Path(os.environ["SURVPROTO_DATA"]) / name
-    files = {file.name.split(".")[0]: file for file in sorted(folder.glob("*.csv*"))}
-    found = [view for view in files if view not in _TABLES]
-    views = [v for v in features if v in found] if features else views
-    views = views or (found if path else ["mrna", "mirna"])
-    if set(views) - set(found):
-        raise UserError(f"{folder} has the views {found}, not {views}")
-    tables = {n: pd.read_csv(files[n], index_col=0) for n in (*views, *_TABLES) if n in files}
-    present = pd.concat([pd.Series(1, tables[view].index) for view in views], axis=1).notna()
-    patients = present.index[present.all(axis=1) | (not complete)].sort_values()
-    if not features:
-        patients = patients[patients.isin(tables["survival"].index)]
-    parts = [tables[n].reindex(patients) for n in ("clinical", "annotations") if n in tables]
-    clinical = pd.concat([pd.DataFrame(index=patients), *parts], axis=1)
-    clinical = clinical.astype(dict.fromkeys(clinical.select_dtypes("number"), float))
-    if covariates == "standard":
-        covariates = [column for column in STANDARD_COVARIATES if column in clinical]
-    outcome = folds = None
-    if "survival" in tables:
-        survival = tables["survival"].reindex(patients)
-        outcome = Outcome(survival["time"].to_numpy(float), (survival["event"] == 1).to_numpy())
-    if "folds" in tables and not features:
-        folds = tables["folds"].reindex(patients, fill_value=-1)
-    matrices = {
-        v: View(t.columns, t.to_numpy(np.float32), t.index.get_indexer(patients))
-        for v, t in tables.items()
-        if v in views
-    }
-    cohort = Cohort(
-        folder.name, patients, matrices, clinical[list(covariates)], clinical, outcome, folds=folds
-    )
-    wanted = {view: list(matrix.features) for view, matrix in matrices.items()}
-    others = [load(other, complete=False, features=wanted) for other in auxiliary]
-    return replace(cohort, auxiliary=tuple(o[~o.patients.isin(patients)] for o in others))
+    """Read a data set.
+
+    Args:
+        name: A folder under ``SURVPROTO_DATA``, or else one of the papers' data sets to download.
+        path: A cohort folder to read instead. The cohort takes its name.
+        cohorts: Data sets or folders to pool instead, under ``name``.
+        stratified: Whether risk sets stay within each of ``cohorts``.
+        views: The views to read. By default every matrix at ``path``, else ``PAPER_VIEWS``.
+        covariates: Clinical columns to predict from, or ``standard``.
+        complete: Whether to keep only the patients who have every view.
+        auxiliary: Data sets or folders to learn from as well.
+        features: A saved model's features per view, for patients who are to be scored.
+        mirror: An address to download from, in place of the original hosts.
+        **layout: The fields of ``Layout``.
+    """
+    views = _names(views) or (None if path is not None or features else list(PAPER_VIEWS))
+    wanted = views or list(features or ())
+
+    def read(folder: Path) -> Cohort:
+        return read_folder(
+            folder,
+            Layout(**layout),
+            views=views,
+            covariates=covariates,
+            complete=complete,
+            features=features,
+        )
+
+    if path is not None:
+        cohort = read(Path(str(path)).expanduser())
+    elif cohorts is None:
+        cohort = replace(read(_locate(name, wanted, mirror)), name=name)
+    elif members := _names(cohorts):
+        cohort = pool(name, [read(_locate(one, wanted, mirror)) for one in members], stratified)
+    else:
+        raise UserError("dataset.cohorts is empty. List the cohorts to pool.")
+    if features is not None or not auxiliary:
+        return cohort
+    others = [
+        read_folder(
+            _locate(other, list(cohort.views), mirror),
+            Layout(),
+            views=list(cohort.views),
+            covariates=(),
+            complete=False,
+            features=None,
+            optional_views=True,
+        )
+        for other in _names(auxiliary)
+    ]
+    return with_auxiliary(cohort, others)
+
+
+def _names(names: Sequence[str] | None) -> list[str]:
+    """A list without repeats; ``dataset.views=mrna`` means ``[mrna]``."""
+    return [names] if isinstance(names, str) else list(dict.fromkeys(map(str, names or ())))
+
+
+def _locate(name: str, views: Sequence[str], mirror: str | None) -> Path:
+    """The folder of a data set: under ``SURVPROTO_DATA``, in the cache, or at this path."""
+    if root := os.environ.get("SURVPROTO_DATA"):
+        if not Path(root).expanduser().is_dir():
+            raise UserError(f"SURVPROTO_DATA is set to {root}, which is not a folder.")
+        if (folder := Path(root).expanduser() / name).is_dir():
+            return folder
+    if name in downloads.NAMES:
+        return downloads.fetch(name, views, mirror)
+    if not Path(name).expanduser().exists():
+        raise UserError(f"{name} is neither a folder nor one of {listed(downloads.NAMES, 20)}.")
+    return Path(name).expanduser()

@@ -1,0 +1,50 @@
+"""Cohorts from data frames, matched and validated as files are."""
+
+from collections.abc import Mapping, Sequence
+from functools import partial
+
+import pandas as pd
+
+from survproto.data.assembly import Features, assemble, choose_views
+from survproto.data.cohort import Cohort
+from survproto.data.matrices import Matrix
+from survproto.data.outcomes import OutcomeFormat
+from survproto.data.tables import Table
+
+
+def cohort_from_frames(
+    views: Mapping[str, pd.DataFrame],
+    outcome: pd.DataFrame | None = None,
+    clinical: pd.DataFrame | None = None,
+    *,
+    name: str = "frames",
+    covariates: Sequence[str] | str = (),
+    complete: bool = False,
+    features: Features | None = None,
+) -> Cohort:
+    """Join frames that are indexed by patient or sample id.
+
+    Args:
+        views: For each view, patients by features.
+        outcome: The columns ``time``, in days, and ``event``.
+        clinical: Any clinical columns.
+        name: The cohort's name.
+        covariates: The clinical columns to predict from, or ``standard``.
+        complete: Whether to keep only the patients who have every view.
+        features: A saved model's features per view, for patients who are to be scored.
+    """
+    names = choose_views(name, list(views), None, features)
+    frames = {"survival": ("outcome", outcome), "clinical": ("clinical", clinical)}
+    return assemble(
+        name,
+        {view: partial(Matrix.from_frame, views[view], f"The {view} frame") for view in names},
+        {
+            role: Table.from_frame(frame, f"The {label} frame")
+            for role, (label, frame) in frames.items()
+            if frame is not None
+        },
+        outcome_format=OutcomeFormat(),
+        covariates=covariates,
+        complete=complete,
+        features=features,
+    )

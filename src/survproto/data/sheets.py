@@ -1,0 +1,226 @@
+"""The one reader of files: text and Excel as a header and blocks of cells, Parquet as a frame."""
+
+import csv
+import gzip
+import re
+import zipfile
+import zlib
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from itertools import chain, dropwhile, pairwise
+from pathlib import Path
+from typing import IO
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+from python_calamine import CalamineError, CalamineWorkbook
+
+from survproto.data import limits
+from survproto.data.cells import Notation, as_text, is_word, tidy
+from survproto.errors import UserError
+
+WORKBOOKS = (".xlsx", ".xls", ".ods")
+_ROWS = pa.list_(pa.string())
+_CHUNK_CHARACTERS = 2_000_000
+_HEAD_ROWS = 100
+_COMMENT = re.compile(r"#[^,;\t]|sep=|```")
+_DAMAGE = (OSError, EOFError, zlib.error, zipfile.BadZipFile, pa.ArrowException, CalamineError)
+
+
+@dataclass(frozen=True)
+class Sheet:
+    """A file that is being read.
+
+    Attributes:
+        header: The column names.
+        blocks: The rows below it, some thousands of cells at a time, row after row in one array.
+        notation: How the file writes numbers.
+    """
+
+    header: list[str]
+    blocks: Iterator[pa.Array]
+    notation: Notation
+
+
+@contextmanager
+def reading(path: Path) -> Iterator[None]:
+    """Turn the ways in which a file fails to be read into messages."""
+    try:
+        yield
+    except UnicodeDecodeError as error:
+        raise UserError(f"{path} is not UTF-8 text. Save it as 'CSV UTF-8'.") from error
+    except csv.Error as error:
+        raise UserError(f"{path} has a quotation mark out of place: {error}") from error
+    except MemoryError as error:
+        raise UserError(f"{path} does not fit in the free memory.") from error
+    except _DAMAGE as error:
+        raise UserError(f"{path} cannot be read: {error}") from error
+
+
+def read_parquet(path: Path, *, matrix: bool) -> pd.DataFrame:
+    """Read a Parquet file, with its index, if it has one, as the first column."""
+    metadata = pq.read_metadata(path)
+    limits.check_shape(path, metadata.num_rows, metadata.num_columns, matrix=matrix)
+    limits.check_unpacked(path, metadata.num_rows * metadata.num_columns)
+    frame = pd.read_parquet(path)
+    if isinstance(frame.index, pd.RangeIndex) and frame.index.name is None:
+        return frame
+    return frame.copy().reset_index(names=[name or "" for name in frame.index.names])
+
+
+def open_sheet(path: Path, decimal: str | None, *, matrix: bool) -> Sheet:
+    """Find the header of a text file or workbook. Read the rest inside ``reading``."""
+    if path.suffix.lower() in WORKBOOKS:
+        separator, blocks = "", iter([_workbook_rows(path)])
+    else:
+        separator, blocks = _text_rows(path)
+    first = next(blocks)
+    head = [[cell.strip() for cell in row] for row in first[:_HEAD_ROWS].to_pylist()]
+    header, start = _find_header(head, path)
+    body = _regular(chain([first[start:]], blocks), len(header), path, matrix)
+    return Sheet(header, body, Notation(decimal, semicolons=separator == ";"))
+
+
+def _workbook_rows(path: Path) -> pa.Array:
+    if zipfile.is_zipfile(path):
+        with zipfile.ZipFile(path) as archive:
+            limits.check_unpacked(path, sum(member.file_size for member in archive.infolist()))
+    with CalamineWorkbook.from_path(path) as workbook:
+        sheets = {name: workbook.get_sheet_by_name(name) for name in workbook.sheet_names}
+    filled = [name for name, sheet in sheets.items() if sheet.height]
+    if len(filled) != 1:
+        raise UserError(f"{path} has {len(filled)} sheets with content. Save one table per file.")
+    rows = ([as_text(cell) for cell in row] for row in sheets[filled[0]].iter_rows())
+    return pa.array([row for row in rows if any(row)], _ROWS)
+
+
+def _text_rows(path: Path) -> tuple[str, Iterator[pa.Array]]:
+    """The separator, and blocks of the rows that are not empty."""
+    chunks = _line_chunks(path)
+    first = list(dropwhile(_COMMENT.match, next(chunks, [])))
+    separator = _find_separator(first[:_HEAD_ROWS], path)
+    return separator, (_split(lines, separator) for lines in chain([first], chunks))
+
+
+def _line_chunks(path: Path) -> Iterator[list[str]]:
+    packed = path.suffix.lower() == ".gz"
+    if packed:
+        with path.open("rb") as raw:  # The last four bytes declare the size, modulo 4 GiB.
+            raw.seek(max(path.stat().st_size - 4, 0))
+            limits.check_unpacked(path, int.from_bytes(raw.read(), "little"))
+    n_characters = n_lines = 0
+    with (gzip.open if packed else open)(path, "rt", encoding="utf-8-sig") as stream:
+        while text := stream.read(_CHUNK_CHARACTERS):
+            # Two more lines, so that even the widest header comes with a row of data.
+            text += _line(stream, path) + _line(stream, path)
+            if text.count('"') % 2:
+                text += _quoted_rest(stream, path)
+            n_characters, n_lines = n_characters + len(text), n_lines + text.count("\n")
+            limits.check_unpacked(path, n_characters)
+            limits.check_shape(path, n_lines, 1)
+            yield [line for line in text.replace("\0", "").split("\n") if line.strip(" \t,;")]
+
+
+def _line(stream: IO[str], path: Path) -> str:
+    line = stream.readline(limits.LINE_CHARACTERS)
+    if len(line) == limits.LINE_CHARACTERS:
+        raise UserError(f"{path} has a line of over {limits.LINE_CHARACTERS:,} characters.")
+    return line
+
+
+def _quoted_rest(stream: IO[str], path: Path) -> str:
+    """The lines up to the end of a quoted cell that has line breaks."""
+    text = ""
+    while len(text) < csv.field_size_limit() and (line := _line(stream, path)):
+        text += line
+        if line.count('"') % 2:
+            break
+    return text
+
+
+def _usual_width(widths: list[int]) -> int:
+    counts = Counter(widths)
+    return max(counts, key=lambda width: counts[width] * width, default=0)
+
+
+def _find_separator(lines: list[str], path: Path) -> str:
+    """The character that splits most lines equally. Spaces count only if nothing else does."""
+    lines = re.sub(r'"[^"]*"', "q", "\n".join(lines)).split("\n")
+    agreeing = {}
+    for separator in "\t;, ":
+        widths = [len(line.split(separator.strip(" ") or None)) for line in lines]
+        usual = _usual_width(widths)
+        limits.check_shape(path, 1, max(widths))
+        agreeing[separator] = sum(width > 1 and 0 <= usual - width <= 1 for width in widths)
+    best = max("\t;,", key=agreeing.__getitem__)
+    if agreeing[" "] >= 2 * agreeing[best]:
+        best = " "
+    if not agreeing[best]:
+        raise UserError(
+            f"{path} holds no table: it is empty, or has no columns separated by commas, "
+            "semicolons, tabs or spaces."
+        )
+    return best
+
+
+def _split(lines: list[str], separator: str) -> pa.Array:
+    if separator == " ":
+        lines = [line.strip() for line in lines]
+    text = "\n".join(lines)
+    quoted = "".join(text.split('"')[1::2])
+    if not lines or separator in quoted or "\n" in quoted or '""' in text or text.count('"') % 2:
+        rows = csv.reader(
+            (f"{line}\n" for line in lines), delimiter=separator, skipinitialspace=True, strict=True
+        )
+        return pa.array([row for row in rows if any(map(str.strip, row))], _ROWS)
+    # No quotation mark protects anything, so Arrow can split the lines, four times as fast.
+    bare = pa.array(text.replace('"', "").split("\n"))
+    return (
+        pc.ascii_split_whitespace(bare) if separator == " " else pc.split_pattern(bare, separator)
+    )
+
+
+def _find_header(head: list[list[str]], path: Path) -> tuple[list[str], int]:
+    """The first row that names most columns, and the position of the first row of data."""
+    width = _usual_width([len(row) for row in head])
+    full = [row for row in head if len(row) == width]
+    used = [column for column in range(1, width) if any(row[column] for row in full)]
+    for position, (row, below) in enumerate(pairwise(head)):
+        if _COMMENT.match(row[0]):
+            continue
+        # R leaves out the name of the first column. A title of that width has no numbers below it.
+        unnamed = len(row) + 1 == width == len(below) and (row[-1] == "" or width - 1 in used)
+        if unnamed and (position == 0 or (is_word(tidy(pa.array(below))) == 0).any()):
+            row = ["", *row]
+        row = row + [""] * (width - len(row))
+        if 2 * sum(bool(row[column]) for column in used) > len(used):
+            # GDC Biotab follows the header with other names for the columns, and their CDE ids.
+            biotab = any(cells[0].startswith("CDE_ID:") for cells in head[position + 2 :][:1])
+            return row[:width] + [name for name in row[width:] if name], position + 1 + 2 * biotab
+    raise UserError(f"{path} has no header with rows of data below it.")
+
+
+def _regular(
+    blocks: Iterator[pa.Array], width: int, path: Path, matrix: bool
+) -> Iterator[pa.Array]:
+    """Flatten blocks of rows, after checking that each row has a cell for every column."""
+    n_rows = 0
+    for rows in blocks:
+        n_rows += len(rows)
+        limits.check_shape(path, n_rows, width, matrix=matrix)
+        uneven = np.flatnonzero(rows.value_lengths().to_numpy() != width)
+        for row in (rows[int(position)].as_py() for position in uneven):
+            if len(row) < width or any(map(str.strip, row[width:])):
+                raise UserError(
+                    f"{path}: the row that starts with {row[0][:60]!r} has {len(row)} cells, but "
+                    f"the header has {width}. Is the file cut short, or a separator inside a cell?"
+                )
+        if len(rows):
+            yield (pc.list_slice(rows, 0, width) if len(uneven) else rows).flatten()
+    if not n_rows:
+        raise UserError(f"{path} has no rows of data below its header.")

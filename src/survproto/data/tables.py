@@ -1,0 +1,163 @@
+"""Tables with a row per patient or sample: outcomes, clinical columns and folds."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from survproto.data.cells import Notation, as_text, is_word, tidy
+from survproto.data.ids import Owners, column_key, listed, patient_key, sample_key
+from survproto.data.sheets import open_sheet, read_parquet, reading
+from survproto.errors import UserError
+
+# Adds a fact and its value to the account.
+Note = Callable[[str, object], None]
+
+# In order of preference: Xena and GDC have a "patient_id" too, which holds part of the barcode.
+PATIENT_COLUMNS = (
+    "patient",
+    "bcr patient barcode",
+    "patient id",
+    "patientid",
+    "patient identifier",
+    "case submitter id",
+)
+SAMPLE_COLUMNS = ("sample", "sample id", "sampleid", "sample name", "samplenames", "barcode", "id")
+TOTALS = ("total", "totals", "sum", "grand total")
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """Columns of text, with an id for each row.
+
+    Attributes:
+        name: The file, for messages.
+        cells: The columns other than ids.
+        patients: Each row's patient as the file spells them, else its sample; empty if neither.
+        samples: Each row's sample, else its patient.
+        notation: How the file writes numbers.
+    """
+
+    name: str
+    cells: pd.DataFrame
+    patients: np.ndarray
+    samples: np.ndarray
+    notation: Notation
+
+    @classmethod
+    def from_frame(cls, frame: pd.DataFrame, name: str) -> Self:
+        """A frame that is indexed by id."""
+        ids = np.array([as_text(id) for id in frame.index], dtype=object)
+        return cls(name, _frame_text(frame), ids, ids, Notation("."))
+
+    def find(self, name: str) -> str | None:
+        """The column of this name, or else of this name in another case or punctuation."""
+        return name if name in self.cells else _find(self.cells, [column_key(name)])
+
+    def text(self, column: str) -> pd.Series:
+        """A column's tidy text, with ``None`` for gaps."""
+        return pd.Series(tidy(pa.array(self._raw(column), pa.string())).to_pylist(), dtype=object)
+
+    def numbers(self, column: str) -> np.ndarray:
+        """A column as float64, with NaN for gaps. Other text and infinities are refused."""
+
+        def place(row: int) -> str:
+            return f"{self.name}, row {self.samples[row]!r}, column {column!r}"
+
+        values = replace(self.notation).parse(pa.array(self._raw(column), pa.string()), place)
+        if np.isinf(values).any():
+            raise UserError(f"{place(int(np.isinf(values).argmax()))}: the value is infinite.")
+        return values
+
+    def _raw(self, column: str) -> list[str]:
+        copies = self.cells[[column]]
+        if (copies.to_numpy() != copies.to_numpy()[:, :1]).any():
+            raise UserError(f"{self.name} has different columns that are all named {column!r}.")
+        return copies.iloc[:, 0].tolist()
+
+
+def read_table(path: Path, id_column: str | None = None, decimal: str | None = None) -> Table:
+    """Read a file and find its ids: in ``id_column``, a usually named one, or the first unique."""
+    with reading(path):
+        if path.suffix.lower() == ".parquet":
+            cells, notation = _frame_text(read_parquet(path, matrix=False)), Notation(".")
+        else:
+            sheet = open_sheet(path, decimal, matrix=False)
+            flat = np.array([cell.strip() for b in sheet.blocks for cell in b.to_pylist()], object)
+            rows = flat.reshape(-1, len(sheet.header))
+            cells, notation = pd.DataFrame(rows, columns=sheet.header, dtype=object), sheet.notation
+    named = [column_key(id_column)] if id_column else []
+    found = [_find(cells, names) for names in ([*named, *PATIENT_COLUMNS], SAMPLE_COLUMNS)]
+    columns = [column for column in found if column is not None] or [_likely_ids(cells)]
+    first, last = (cells[[column]].to_numpy()[:, 0] for column in (columns[0], columns[-1]))
+    patients, samples = np.where(first == "", last, first), np.where(last == "", first, last)
+    # A sample column that several patients share holds something else, such as the tissue.
+    if pd.Series(map(patient_key, patients)).groupby(samples).nunique().max() > 1:
+        samples, columns = patients, columns[:1]
+    keep = np.array([id.casefold() not in TOTALS for id in patients], dtype=bool)
+    cells = cells.loc[keep, ~cells.columns.isin([*columns, ""])].reset_index(drop=True)
+    return Table(str(path), cells, patients[keep], samples[keep], notation)
+
+
+def find_owners(tables: Iterable[Table]) -> Owners:
+    """Learn whose each sample is from every table that has both kinds of id."""
+    owners: dict[str, str] = {}
+    for table in tables:
+        for sample, patient in zip(table.samples, table.patients, strict=True):
+            key = patient_key(patient)
+            if patient_key(sample) != key and owners.setdefault(sample_key(sample), key) != key:
+                raise UserError(
+                    f"{table.name} gives sample {sample} to a second patient, {patient}."
+                )
+    return Owners(owners)
+
+
+def row_keys(table: Table, owners: Owners) -> pd.Index:
+    """The patient key of each row; empty for a row without an id."""
+    named = table.patients != table.samples
+    keys = [patient_key(id) for id in table.patients]
+    return pd.Index(np.where(named, keys, owners.keys(table.patients)), dtype=object)
+
+
+def collapse(rows: pd.DataFrame, table: Table) -> pd.DataFrame:
+    """One row for each patient key in the index. Repeats must agree wherever both have a value."""
+    groups = rows[rows.index != ""].groupby(level=0)
+    conflicts = groups.nunique().gt(1)
+    if conflicts.any(axis=None):
+        ids = pd.Series(table.patients, rows.index).groupby(level=0).first()
+        raise UserError(
+            f"{table.name} has rows that disagree on {listed(rows.columns[conflicts.any()])} for "
+            f"{listed(ids[conflicts.index[conflicts.any(axis=1)]])}. Keep one row per patient."
+        )
+    return groups.first()
+
+
+def no_overlap(name: str, ids: Iterable[str], others: Iterable[str]) -> UserError:
+    """The error for a file whose ids match no patient."""
+    return UserError(
+        f"{name} shares no patient with the other files. It has {listed(ids, 3)}; they have "
+        f"{listed(others, 3)}. If these are samples, add a table samples.csv (sample,patient); "
+        "if the ids are in another column, set dataset.id_column."
+    )
+
+
+def _frame_text(frame: pd.DataFrame) -> pd.DataFrame:
+    return frame.astype(object).map(as_text).astype(object).rename(columns=as_text)
+
+
+def _find(cells: pd.DataFrame, keys: Iterable[str]) -> str | None:
+    columns = {column_key(name): name for name in sorted(cells.columns)}
+    return next((columns[key] for key in keys if key in columns), None)
+
+
+def _likely_ids(cells: pd.DataFrame) -> str:
+    """The first column, unless it holds numbers or repeats and another holds distinct words."""
+    for name, column in cells.items():
+        words = is_word(tidy(pa.array(column.tolist(), pa.string()))) == 1
+        if column[words].nunique() > 0.9 * len(column):
+            return str(name)
+    return cells.columns[0]
