@@ -1,6 +1,6 @@
 """K-means in FAISS: tensors in, tensors out."""
 
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
@@ -20,17 +20,21 @@ class KMeans:
     """
 
     def __init__(self, device: str = "auto", iterations: int = 20, restarts: int = 5) -> None:
-        import faiss  # only models that cluster pay for it, and always after torch
-
         if device not in {"auto", "cpu", "gpu"}:
             raise UserError(f"K-means has no device {device!r}: choose auto, cpu or gpu.")
-        if device == "gpu" and not faiss.get_num_gpus():
+        self.wanted, self.iterations, self.restarts = device, iterations, restarts
+
+    @cached_property
+    def device(self) -> str:
+        """``gpu`` or ``cpu``. FAISS itself would fall back to the CPU without a word."""
+        import faiss  # only training pays for it, and always after torch
+
+        if self.wanted == "gpu" and not faiss.get_num_gpus():
             raise UserError(
                 "K-means was asked to use a GPU, but FAISS sees none. On a machine that has one, "
                 "`make install-gpu` installs faiss-gpu; otherwise leave the device at auto."
             )
-        self.device = "gpu" if device != "cpu" and faiss.get_num_gpus() else "cpu"
-        self.iterations, self.restarts = iterations, restarts
+        return "gpu" if self.wanted != "cpu" and faiss.get_num_gpus() else "cpu"
 
     def __call__(self, points: Tensor, k: int, start: Tensor | None = None) -> Tensor:
         """The ``(k, d)`` centroids of ``(n, d)`` points, seeded from torch's generator."""
@@ -49,7 +53,7 @@ class KMeans:
         index = faiss.IndexFlatL2(x.shape[1])
         if self.device == "gpu":
             ordinal = points.device.index or 0
-            index = faiss.index_cpu_to_gpu(self._gpu_resources, ordinal, index)
+            index = faiss.index_cpu_to_gpu(_gpu_resources(), ordinal, index)
         threads = faiss.omp_get_max_threads()
         faiss.omp_set_num_threads(1)  # on problems this small, threads only wait for each other
         try:
@@ -59,11 +63,12 @@ class KMeans:
         centroids = faiss.vector_to_array(clustering.centroids).reshape(k, -1)
         return torch.from_numpy(centroids).to(points)
 
-    @cached_property
-    def _gpu_resources(self) -> Any:
-        import faiss
 
-        return faiss.StandardGpuResources()
+@cache
+def _gpu_resources() -> Any:
+    import faiss
+
+    return faiss.StandardGpuResources()
 
 
 def _as_array(x: Tensor) -> np.ndarray:

@@ -71,6 +71,10 @@ class Batch:
             lambda x: x.to(device, dtype), lambda x: x.to(device), self.present.to(device)
         )
 
+    def joined(self) -> Tensor:
+        """All views and then the covariates, side by side."""
+        return torch.cat([*self.views, self.covariates], dim=1)
+
     def chunks(self, size: int = 1024) -> Iterator[Self]:
         """Consecutive slices, to bound the memory of a pass over all patients."""
         return (self[start : start + size] for start in range(0, len(self), size))

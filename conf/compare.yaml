@@ -1,0 +1,5 @@
+defaults:
+  - _command
+  - _self_
+
+runs: ???  # a folder with runs anywhere below it

@@ -1,0 +1,7 @@
+# @package _global_
+defaults:
+  - override /model: clinical
+
+name: clinical
+dataset:
+  covariates: standard

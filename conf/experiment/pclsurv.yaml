@@ -1,0 +1,11 @@
+# @package _global_
+defaults:
+  - override /model/encoder: autoencoder
+  - override /model/fusion: bilinear
+  - override /model/objectives: [cox, reconstruction, sample_contrast, prototypes]
+
+name: pclsurv
+trainer:
+  epochs: {heldout: 20, paper: 200}
+model:
+  optimizer: {lr: 2.0e-3, weight_decay: 5.0e-4}

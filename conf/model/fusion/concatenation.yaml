@@ -1,0 +1,3 @@
+_target_: survproto.nn.Concatenation
+_partial_: true
+normalise: true

@@ -1,0 +1,2 @@
+_target_: survproto.nn.SumFusion
+_partial_: true

@@ -1,0 +1,11 @@
+inter_view:
+  _target_: survproto.nn.InterViewContrast
+  _partial_: true
+  weight: 1.0
+  temperature: 0.5
+  affinity: heat  # or cosine, or euclidean
+  bandwidth: 0.9
+  steps: 4
+  alpha: 0.5
+  divide_by_batch: true
+  separate_labels: false

@@ -1,0 +1,5 @@
+sample_contrast:
+  _target_: survproto.nn.SampleContrast
+  _partial_: true
+  weight: 1.0
+  temperature: 0.2

@@ -1,0 +1,75 @@
+"""What each command does with its config and output folder. Each imports only what it needs."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from survproto.cli import display
+from survproto.config import build
+from survproto.run_folder import claim
+
+Config = Mapping[str, Any]
+
+
+def train(config: Config, folder: Path) -> None:
+    """Cross-validate an experiment."""
+    if (folder / "metrics.json").exists():
+        display.say(f"{folder} is already finished.")
+    with display.progress(f"{config['name']} on {config['dataset']['name']}") as advance:
+        from survproto import workflows
+
+        summary = workflows.train(config, folder, progress=advance)
+    display.results(summary)
+    n_folds = len(summary["folds"]) // config["cv"]["repeats"]
+    if n_folds != config["cv"]["folds"]:
+        display.say(
+            f"The cohort's folds file set {n_folds} folds; cv.fixed=false would draw new ones."
+        )
+    display.say(f"Results are in {folder}")
+
+
+def predict(config: Config, folder: Path) -> None:
+    """Score new patients with a saved model."""
+    from survproto import workflows
+
+    tables, validation = workflows.predict(config, folder)
+    display.table(tables["account"])
+    if validation:
+        display.results(validation.summary)
+    display.say(f"{len(tables['predictions'])} patients scored: {folder / 'predictions.csv'}")
+
+
+def inspect(config: Config, folder: Path) -> None:
+    """Show what is read from a data set."""
+    from survproto.data.account import describe
+
+    display.table(describe(build(config["dataset"])))
+
+
+def report(config: Config, folder: Path) -> None:
+    """Rebuild a run's report."""
+    from survproto.report.page import write_report
+
+    display.say(f"Wrote {write_report(_path(config['run']), config.get('analysis'))}")
+
+
+def compare(config: Config, folder: Path) -> None:
+    """Compare the runs below a folder."""
+    from survproto.report.comparison import write_comparison
+
+    runs = _path(config["runs"])
+    with claim(folder, {"runs": str(runs.resolve())}):
+        display.table(write_comparison(runs, folder))
+    display.say(f"Wrote {folder / 'report.html'}")
+
+
+def dashboard(config: Config, folder: Path) -> None:
+    """Create the W&B dashboards."""
+    from survproto.report.dashboard import publish
+
+    for address in publish(config["entity"], config["project"]):
+        display.say(address)
+
+
+def _path(value: Any) -> Path:
+    return Path(str(value)).expanduser()

@@ -1,0 +1,121 @@
+"""Composing configs and building objects from them, for the command line and the API alike."""
+
+import hashlib
+import inspect
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from hydra._internal.config_loader_impl import ConfigLoaderImpl
+from hydra._internal.utils import create_config_search_path
+from hydra.errors import HydraException, InstantiationException
+from hydra.types import RunMode
+from hydra.utils import get_object, instantiate
+from omegaconf import DictConfig, OmegaConf
+from omegaconf.errors import MissingMandatoryValue, OmegaConfBaseException
+
+from survproto.errors import UserError
+
+CONFIG_PATH = "pkg://survproto.conf"
+# These change how a run is carried out or shown, not what it finds.
+RUNTIME_KEYS = ("workers", "threads", "device", "wandb", "report", "analysis", "save_model")
+# Besides our own estimators and plugins, a saved model may name classes from here.
+TRUSTED = ("survproto.nn", "survproto.models", "survproto.data.preprocessing", "torch.optim")
+
+
+def compose(overrides: Sequence[str], config_dir: Path | None = None) -> dict[str, Any]:
+    """The training config under these overrides, with the user's configs in ``config_dir``.
+
+    Hydra's public ``compose`` would refuse to work inside the user's own Hydra program.
+    """
+    search_path = create_config_search_path(CONFIG_PATH)
+    if config_dir:
+        search_path.append("user", f"file://{config_dir.resolve()}")
+    try:
+        loader = ConfigLoaderImpl(search_path)
+        return resolve(loader.load_configuration("train", list(overrides), RunMode.RUN, False))
+    except HydraException as error:
+        raise UserError(explain(error)) from error
+
+
+def resolve(config: DictConfig) -> dict[str, Any]:
+    """A composed config as plain values."""
+    task = OmegaConf.masked_copy(config, [str(key) for key in config if key != "hydra"])
+    try:
+        values: Any = OmegaConf.to_container(task, resolve=True, throw_on_missing=True)
+    except MissingMandatoryValue as error:
+        raise UserError(f"Give a value for {error.full_key}: add {error.full_key}=...") from error
+    except OmegaConfBaseException as error:
+        raise UserError(explain(error)) from error
+    return values
+
+
+def explain(error: BaseException) -> str:
+    """Hydra's message, without its search path and internals."""
+    text = str(error).split("\nConfig search path")[0].split("\n    full_key")[0]
+    return text.strip() or str(error.__cause__)
+
+
+def settings(config: Mapping[str, Any]) -> dict[str, Any]:
+    """The part of a config that decides the results."""
+    kept = {key: value for key, value in config.items() if key not in (*RUNTIME_KEYS, "hydra")}
+    return kept | {"model": {k: v for k, v in kept["model"].items() if k not in RUNTIME_KEYS}}
+
+
+def digest(content: Any) -> str:
+    """A short name for any JSON value."""
+    return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()[:10]
+
+
+def build(node: Mapping[str, Any], **arguments: Any) -> Any:
+    """The object that a config node describes. ``arguments`` reach it untouched by Hydra."""
+    try:
+        make = instantiate({**node, "_partial_": True}, _convert_="all")
+        inspect.signature(make).bind(**arguments)
+    except InstantiationException as error:
+        if isinstance(error.__cause__, UserError):
+            raise error.__cause__ from None
+        raise UserError(
+            explain(error).replace(", set env var HYDRA_FULL_ERROR=1 to see chained exception", "")
+        ) from error
+    except (TypeError, ValueError) as error:
+        raise UserError(f"{node['_target_']} cannot take its settings: {error}") from error
+    return make(**arguments)
+
+
+def build_untrusted(node: Mapping[str, Any], allow: Sequence[str] = ()) -> Any:
+    """``build`` for settings from a file, which may name only classes of trusted packages."""
+    trusted = tuple(f"{package}." for package in (*TRUSTED, *allow))
+    if "${" in json.dumps(node):
+        raise UserError("The saved model's settings hold an interpolation, which is never run.")
+    for target in _targets(node):
+        if not f"{target}.".startswith(trusted):
+            raise UserError(
+                f"The saved model names {target}, which is not part of survproto. If you trust that "
+                f"code, allow its package: allow=[{str(target).split('.')[0]}]"
+            )
+        try:
+            found = get_object(target)
+        except ImportError as error:
+            raise UserError(f"The saved model needs {target}, which is not installed.") from error
+        # A trusted module also gives a path to everything that it imports.
+        if not (isinstance(found, type) and f"{found.__module__}.".startswith(trusted)):
+            raise UserError(f"The saved model names {target}, which is no estimator or plugin.")
+    return build(node)
+
+
+def plugin_sources(node: Mapping[str, Any]) -> list[str]:
+    """The source of each file that defines one of the user's own plugins."""
+    own = {t for t in _targets(node) if not t.startswith(("survproto.", "torch."))}
+    return [Path(inspect.getfile(get_object(target))).read_text("utf-8") for target in sorted(own)]
+
+
+def _targets(node: Any) -> Iterator[Any]:
+    if isinstance(node, Mapping):
+        if "_target_" in node:
+            yield node["_target_"]
+        node = list(node.values())
+    if isinstance(node, list):
+        for child in node:
+            yield from _targets(child)

@@ -1,0 +1,70 @@
+"""Whether new patients were measured like the ones a model was trained on."""
+
+import numpy as np
+
+from survproto.data.cohort import Cohort, Fact, View
+from survproto.data.preprocessing import Preprocessor
+from survproto.data.scaler import Scaler, profile
+from survproto.errors import UserError
+
+MIN_MATCHED = 0.8  # of a view's features
+MAX_SPREAD_RATIO = 5.0  # a log transform changes it far more; another cohort far less
+MAX_OUTSIDE = 0.5  # of the values, beyond their feature's training range
+
+
+def check_compatible(preprocessor: Preprocessor, cohort: Cohort) -> list[Fact]:
+    """Count what will be imputed, and refuse too few matching features or another scale."""
+    views = {
+        name: view
+        for name in preprocessor.scalers
+        if (view := cohort.views.get(name)) and view.present.any()
+    }
+    if preprocessor.scalers and not views:
+        raise UserError(
+            f"The model reads {', '.join(preprocessor.scalers)}, "
+            f"and these patients have only {', '.join(cohort.views)}."
+        )
+    facts = [Fact(name, "absent", "all patients") for name in preprocessor.scalers.keys() - views]
+    for name, view in views.items():
+        scaler = preprocessor.scalers[name]
+        lost = np.array(scaler.features)[scaler.bind(view) < 0]
+        n = len(scaler.features)
+        if len(lost) > (1 - MIN_MATCHED) * n + 1e-9:
+            raise UserError(
+                f"{name} has only {n - len(lost)} of the model's {n} features, and needs "
+                f"{MIN_MATCHED:.0%}. It lacks such as {', '.join(lost[:3])}, "
+                f"and has such as {', '.join(view.features[:3])}."
+            )
+        _check_scale(name, scaler, view)
+        facts.append(Fact(name, "model features missing, imputed", f"{len(lost)} of {n}"))
+    return facts
+
+
+def _check_scale(name: str, scaler: Scaler, view: View) -> None:
+    values = scaler.values(view)
+    if not (n_seen := np.isfinite(values).sum()):
+        raise UserError(f"{name} has no value for any of the model's features.")
+    old, new = scaler.profile, profile(values)
+    outside = (
+        (values < scaler.quantiles[:, 0]) | (values > scaler.quantiles[:, -1])
+    ).sum() / n_seen
+    evidence = [f"{outside:.0%} of its values lie outside the training range"] * int(
+        outside > MAX_OUTSIDE
+    )
+    # Calls such as mutations may be all zero in one patient, and a few values have no steady spread.
+    if n_seen >= 50 and (old != old.round()).any() | (old[-1] > 10):
+        spreads = sorted([old[-1] - old[0], new[-1] - new[0]])
+        if spreads[1] > MAX_SPREAD_RATIO * spreads[0]:
+            evidence.append(f"their spreads differ more than {MAX_SPREAD_RATIO:.0f}-fold")
+        if (old[0] >= 0 and new[1] < 0) or (new[0] >= 0 and old[2] <= 0 and old[1] < 0):
+            evidence.append("only one of the two has negative values")
+    if evidence:
+        raise UserError(
+            f"{name} is on another scale than the training data: {', and '.join(evidence)}. "
+            f"Percentiles 1, 50 and 99 are {_show(new)} here and were {_show(old)}. "
+            "Give it in the units that the model was trained on."
+        )
+
+
+def _show(percentiles: np.ndarray) -> str:
+    return ", ".join(f"{value:.3g}" for value in percentiles[::2])

@@ -1,0 +1,154 @@
+"""From a ``Cohort`` to a ``Batch``, by steps fitted on training patients alone."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+import torch
+from torch import Tensor
+
+from survproto.data.cohort import Cohort, View
+from survproto.data.covariates import CovariateEncoder
+from survproto.data.scaler import Scaler
+from survproto.data.scales import TRANSFORMS
+from survproto.errors import UserError
+from survproto.nn.records import Batch
+
+
+@dataclass(frozen=True)
+class Preprocessing:
+    """How to prepare the views.
+
+    Attributes:
+        scale: ``auto`` takes logs of linear values and tames heavy tails; a key of ``TRANSFORMS``
+            says which the views have; ``rank`` gives rank-based normal scores.
+        max_features: The most variable features to keep of each view; ``None`` for all.
+        max_features_by_view: Exceptions to it, by the view's name.
+        components: Leading principal components to rotate each view onto, or ``None``.
+    """
+
+    scale: str = "auto"
+    max_features: int | None = 2000
+    max_features_by_view: Mapping[str, int | None] = field(default_factory=dict)
+    components: int | None = None
+
+    def __post_init__(self) -> None:
+        if self.scale not in (scales := ("auto", "rank", *TRANSFORMS)):
+            raise UserError(f"There is no scale {self.scale!r}: choose {', '.join(scales)}.")
+        for size in (self.max_features, self.components, *self.max_features_by_view.values()):
+            if size is not None and not (isinstance(size, int) and size > 0):
+                raise UserError(f"Numbers of features and components are positive, not {size!r}.")
+
+    def fit(self, train: Cohort) -> tuple["Preprocessor", Batch]:
+        """The fitted steps, and the training patients with any auxiliary ones, prepared by them."""
+        scalers = {}
+        for name, view in sorted(train.views.items()):
+            limit = self.max_features_by_view.get(name, self.max_features)
+            if (scaler := Scaler.fit(view, self.scale, limit)) is None:
+                raise UserError(
+                    f"No feature of {name} varies among the {view.present.sum()} training patients "
+                    "who have it. Leave it out of dataset.views."
+                )
+            scalers[name] = scaler
+        fitted = Preprocessor(scalers, CovariateEncoder.fit(train.covariates), {})
+        batch = with_outcomes(fitted.standardise(train), train)
+        for other in train.auxiliary:
+            batch = _append(batch, self._borrow(other, fitted))
+        if self.components:
+            axes = [_axes(x, self.components) for x in batch.views]
+            fitted = replace(fitted, rotations=dict(zip(scalers, axes, strict=True)))
+        return fitted, fitted.rotate(batch)
+
+    def _borrow(self, other: Cohort, fitted: "Preprocessor") -> Batch:
+        """An auxiliary cohort in the target's columns, scaled on its own, as its units may differ."""
+        views = [np.zeros((len(other), len(s.features))) for s in fitted.scalers.values()]
+        present = np.zeros((len(views), len(other)), dtype=bool)
+        for v, (name, scaler) in enumerate(fitted.scalers.items()):
+            if view := other.views.get(name):
+                features = pd.Index(scaler.features)
+                shared = View(
+                    features, scaler.values(view), view.present.cumsum() * view.present - 1
+                )
+                if own := Scaler.fit(shared, self.scale, None):
+                    views[v][:, features.get_indexer(own.features)] = own.transform(shared)
+                    present[v] = view.present
+        covariates = np.zeros((len(other), len(fitted.covariates.mean)))
+        batch = with_outcomes(_batch(views, present, covariates), other)
+        return batch[batch.present.any(0).nonzero()[:, 0]]
+
+
+@dataclass(frozen=True)
+class Preprocessor:
+    """Fitted steps. Views bind by name and stand in alphabetical order."""
+
+    scalers: dict[str, Scaler]
+    covariates: CovariateEncoder
+    rotations: dict[str, np.ndarray]
+
+    @classmethod
+    def from_state(cls, state: Mapping[str, Any]) -> Self:
+        """The inverse of ``dataclasses.asdict``."""
+        scalers = {name: Scaler(**scaler) for name, scaler in state["scalers"].items()}
+        return cls(scalers, CovariateEncoder(**state["covariates"]), state["rotations"])
+
+    def transform(self, cohort: Cohort) -> Batch:
+        """Model inputs in float64, without outcomes."""
+        return self.rotate(self.standardise(cohort))
+
+    def standardise(self, cohort: Cohort) -> Batch:
+        """The first half of ``transform``: one column per feature."""
+        views, present = [], []
+        for name, scaler in self.scalers.items():
+            view = cohort.views.get(name)
+            shape = (len(cohort), len(scaler.features))
+            views.append(scaler.transform(view) if view else np.zeros(shape))
+            present.append(view.present if view else np.zeros(len(cohort), dtype=bool))
+        mask = np.array(present, dtype=bool).reshape(len(views), len(cohort))
+        return _batch(views, mask, self.covariates.transform(cohort.covariates))
+
+    def rotate(self, batch: Batch) -> Batch:
+        """The second half, which is differentiable."""
+        if not self.rotations:
+            return batch
+        pairs = zip(batch.views, self.rotations.values(), strict=True)
+        return replace(batch, views=tuple(x @ torch.from_numpy(axes).to(x) for x, axes in pairs))
+
+
+def with_outcomes(batch: Batch, cohort: Cohort) -> Batch:
+    """The cohort's batch, ready for a loss or a metric."""
+    stratum = np.zeros(len(cohort), dtype=int)
+    if cohort.stratified and cohort.strata is not None:
+        stratum = np.unique(cohort.strata, return_inverse=True)[1]
+    time, event = torch.tensor(cohort.observed.time), torch.tensor(cohort.observed.event)
+    return replace(batch, time=time, event=event, stratum=torch.tensor(stratum))
+
+
+def _batch(views: Sequence[np.ndarray], present: np.ndarray, covariates: np.ndarray) -> Batch:
+    tensors = tuple(map(torch.from_numpy, views))
+    return Batch(tensors, torch.tensor(present), torch.tensor(covariates), bool(present.all()))
+
+
+def _append(first: Batch, second: Batch) -> Batch:
+    """Both sets of patients, in separate strata."""
+    return Batch(
+        views=tuple(map(torch.cat, zip(first.views, second.views, strict=True))),
+        present=torch.cat([first.present, second.present], dim=1),
+        covariates=torch.cat([first.covariates, second.covariates]),
+        complete=first.complete and second.complete,
+        time=torch.cat([first.time, second.time]),
+        event=torch.cat([first.event, second.event]),
+        stratum=torch.cat([first.stratum, second.stratum + first.stratum.max() + 1]),
+    )
+
+
+def _axes(x: Tensor, n_components: int) -> np.ndarray:
+    """``(n_features, n_components)`` principal axes, with zeros past the rank of ``x``."""
+    wide = x.shape[0] < x.shape[1]
+    x = x.float()
+    variances, axes = torch.linalg.eigh(x @ x.T if wide else x.T @ x)
+    variances, axes = variances.flip(0)[:n_components], axes.flip(1)[:, :n_components]
+    real = variances > 1e-5 * variances[0]
+    axes = x.T @ axes[:, real] / variances[real].sqrt() if wide else axes[:, real]
+    return np.pad(axes.numpy(), [(0, 0), (0, n_components - axes.shape[1])])

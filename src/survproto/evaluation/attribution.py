@@ -1,0 +1,51 @@
+"""Which features drive a model's risk."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import torch
+from captum.attr import IntegratedGradients
+from torch import Tensor
+
+from survproto.data.cohort import Cohort
+from survproto.models.estimator import Estimator
+
+MAX_PATIENTS = 256
+N_STEPS = 8
+
+
+def attribute(estimator: Estimator, train: Cohort, test: Cohort) -> pd.DataFrame:
+    """Integrated gradients of the risk on the standardised features, summarised over test patients.
+
+    Each patient's path starts at a randomly drawn training patient. The mean patient would not do:
+    that is the zero vector, where a model that scales its input to length 1 is not continuous.
+
+    Returns:
+        ``view,feature,importance,direction``: the mean absolute attribution, and its correlation
+        with the step along the feature, which is positive if higher values raise the risk.
+    """
+    rng = np.random.default_rng(estimator.seed)
+    preprocessor = estimator.preprocessor
+    test = test[rng.permutation(len(test))[:MAX_PATIENTS]]
+    patients, starts = (
+        preprocessor.standardise(cohort).to("cpu", torch.float32)
+        for cohort in (test, train[rng.integers(len(train), size=len(test))])
+    )
+    names = {view: scaler.features for view, scaler in preprocessor.scalers.items()}
+    names["clinical"] = preprocessor.covariates.columns
+
+    def risk(x: Tensor) -> Tensor:
+        *views, covariates = x.split([len(features) for features in names.values()], dim=1)
+        batch = replace(patients, views=tuple(views), covariates=covariates)
+        return estimator.risk(preprocessor.rotate(batch))
+
+    x, start = patients.joined(), starts.joined()
+    shares = IntegratedGradients(risk).attribute(
+        x, start, n_steps=N_STEPS, internal_batch_size=len(x)
+    )
+    direction = torch.cosine_similarity(shares, x - start, dim=0, eps=1e-12)
+    labels = [(view, feature) for view, features in names.items() for feature in features]
+    return pd.DataFrame(labels, columns=["view", "feature"]).assign(
+        importance=shares.abs().mean(0).float().numpy(), direction=direction.float().numpy()
+    )

@@ -1,0 +1,160 @@
+"""Training and scoring one fold at a time."""
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from survproto.concordance import harrell_c
+from survproto.data.cohort import DAYS_PER_YEAR, STANDARD_COVARIATES, Cohort
+from survproto.data.folds import Fold, make_folds
+from survproto.errors import UserError
+from survproto.evaluation.metrics import Scores, score
+from survproto.evaluation.results import FoldResult
+from survproto.models.estimator import Estimator
+from survproto.models.ridge import ClinicalCox
+
+YEARS = (1, 3, 5)
+N_CURVE_TIMES = 61
+
+
+@dataclass(frozen=True)
+class CrossValidation:
+    """How to split a cohort, and what a model may see.
+
+    Attributes:
+        protocol: ``heldout``, or ``paper``, which lets the test fold choose the epoch.
+        folds: Test folds per repeat.
+        repeats: Of the whole split.
+        inner_folds: Folds inside each training fold, whose scores can choose among settings.
+        seed: Of the split.
+        fixed: Whether a cohort's own folds, if it has any, take the place of ``folds``.
+    """
+
+    protocol: str = "heldout"
+    folds: int = 5
+    repeats: int = 1
+    inner_folds: int | None = None
+    seed: int = 0
+    fixed: bool = True
+
+    def __post_init__(self) -> None:
+        if self.protocol not in {"heldout", "paper"}:
+            raise UserError(f"protocol is heldout or paper, not {self.protocol!r}.")
+        least = {"folds": 2, "repeats": 1, "seed": 0} | (
+            {"inner_folds": 2} if self.inner_folds else {}
+        )
+        for name, bound in least.items():
+            require_count(f"cv.{name}", getattr(self, name), bound)
+        if self.inner_folds and self.protocol == "paper":
+            raise UserError("cv.inner_folds keeps tuning honest, which protocol=paper is not.")
+
+    def jobs(
+        self, estimator: Estimator, cohort: Cohort, explain: bool = False
+    ) -> dict[tuple[int, int], Callable[[], FoldResult]]:
+        """One call per repeat and fold. ``explain`` adds attributions and codes to the first repeat."""
+        if explain:
+            import survproto.evaluation.attribution  # noqa: F401  (once, before workers fork)
+        return {
+            (fold.repeat, fold.fold): partial(self._run, estimator, cohort, fold, explain)
+            for fold in make_folds(cohort, self.folds, self.repeats, self.seed, self.fixed)
+        }
+
+    def _run(self, estimator: Estimator, cohort: Cohort, fold: Fold, explain: bool) -> FoldResult:
+        started = time.perf_counter()
+        train, test = cohort[~fold.test], cohort[fold.test]
+        seed = int(
+            np.random.SeedSequence([estimator.seed, fold.repeat, fold.fold]).generate_state(1)[0]
+        )
+        if self.protocol == "paper":
+            model = replace(estimator, seed=seed, calibration_folds=0).fit(train, validation=test)
+        else:
+            n_inner = self.inner_folds or estimator.calibration_folds
+            model = replace(estimator, seed=seed, calibration_folds=n_inner).fit(train)
+
+        tables = prediction_tables(model, test, cohort.observed.time.max())
+        risk = tables["predictions"].risk.to_numpy()
+        scores = score(
+            risk, test, train.observed, model.calibration and partial(model.survival, risk)
+        )
+        if (clinical := _clinical_risk(train, test)) is not None:
+            tables["predictions"]["clinical_risk"] = clinical
+            outcome = test.observed
+            scores.add(
+                "clinical_c_index", partial(harrell_c, clinical, outcome.time, outcome.event)
+            )
+        tables["history"] = model.log.history
+        if explain and fold.repeat == 0:
+            tables |= _explanations(model, train, test)
+        facts = {
+            "seed": seed,
+            "n_train": len(train),
+            **dict.fromkeys(["epoch", "validation_c_index", "device", "kmeans"]),
+            **model.log.facts,
+            "inner_c_index": _inner_c_index(model, train) if self.inner_folds else None,
+            "seconds": time.perf_counter() - started,
+        }
+        return FoldResult.of(fold.repeat, fold.fold, test, tables, scores, facts)
+
+
+def require_count(name: str, value: Any, least: int) -> None:
+    """Refuse a setting that is not a whole number of at least ``least``."""
+    if not isinstance(value, int) or value < least:
+        raise UserError(f"{name} is a whole number of at least {least}, not {value!r}.")
+
+
+def prediction_tables(model: Estimator, cohort: Cohort, longest: float) -> dict[str, pd.DataFrame]:
+    """``predictions`` and, if the model is calibrated, ``curves`` up to ``longest`` days."""
+    risk = model.predict(cohort)
+    table = pd.DataFrame({"patient": cohort.patients, "risk": risk})
+    if cohort.outcome:
+        table["time"] = cohort.outcome.time
+        table["event"] = pd.Series(cohort.outcome.event, dtype="Int8").where(table.time.notna())
+    table["risk_group"] = np.where(risk > model.threshold, "high", "low")
+    if cohort.strata is not None:
+        table["stratum"] = cohort.strata
+    if model.calibration is None:
+        return {"predictions": table}
+    table[[f"survival_{n}y" for n in YEARS]] = model.survival(risk, DAYS_PER_YEAR * np.array(YEARS))
+    times = np.unique(np.floor(np.linspace(0, longest, N_CURVE_TIMES)).astype(int))
+    curves = pd.DataFrame(model.survival(risk, times).round(6), columns=times.astype(str))
+    return {"predictions": table, "curves": pd.concat([table.patient, curves], axis=1)}
+
+
+def _clinical_risk(train: Cohort, test: Cohort) -> np.ndarray | None:
+    """What the covariates, and age, sex, stage and grade, predict without any omics."""
+
+    def clinical(cohort: Cohort) -> Cohort:
+        taken = {name.casefold() for name in cohort.covariates}
+        standard = cohort.annotations.filter([c for c in STANDARD_COVARIATES if c not in taken])
+        return replace(cohort, covariates=cohort.covariates.assign(**standard))
+
+    if clinical(train).covariates.columns.empty:
+        return None
+    return ClinicalCox(calibration_folds=0).fit(clinical(train)).predict(clinical(test))
+
+
+def _inner_c_index(model: Estimator, train: Cohort) -> float | None:
+    if model.log.held_out is None:
+        return None
+    scores = Scores(horizon=0)
+    for fold, rows in model.log.held_out.groupby("fold"):
+        outcome = train.observed[rows.index.to_numpy()]
+        scores.add(
+            str(fold), partial(harrell_c, rows.score.to_numpy(), outcome.time, outcome.event)
+        )
+    defined = [value for value in scores.values.values() if value is not None]
+    return float(np.mean(defined)) if defined else None
+
+
+def _explanations(model: Estimator, train: Cohort, test: Cohort) -> dict[str, pd.DataFrame]:
+    from survproto.evaluation.attribution import attribute
+
+    tables = {"attributions": attribute(model, train, test)} if model.differentiable else {}
+    if (codes := model.embed(test)) is not None:
+        tables["codes"] = pd.concat([pd.Series(test.patients, name="patient"), codes], axis=1)
+    return tables

@@ -1,0 +1,56 @@
+"""Scoring new patients with a saved model, and validating it on those who have outcomes."""
+
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+import pandas as pd
+
+from survproto.data.account import describe
+from survproto.data.cohort import Cohort, Fact
+from survproto.data.compatibility import check_compatible
+from survproto.evaluation.cross_validation import prediction_tables
+from survproto.evaluation.metrics import score
+from survproto.evaluation.results import FoldResult, Results
+from survproto.models.estimator import Estimator
+from survproto.models.store import Provenance
+
+
+def score_new_patients(
+    model: Estimator, provenance: Provenance, cohort: Cohort
+) -> tuple[dict[str, pd.DataFrame], Results | None]:
+    """Everyone's predictions, and an external validation if any new patient has an outcome.
+
+    The validation leaves out the patients that the model was trained on.
+    """
+    known = provenance.knows(cohort.patients)
+    source = (
+        f"{provenance.experiment} on {provenance.dataset}" + " (simulated)" * provenance.simulated
+    )
+    facts = [
+        Fact("model", "trained as", source),
+        Fact("model", "patients it was trained on, scored but not validated", str(known.sum())),
+        *check_compatible(model.preprocessor, cohort),
+    ]
+    longest = model.calibration.times[-1] if model.calibration else 0
+    if model.calibration:
+        facts.append(Fact("model", "curves end with its longest follow-up", f"{longest:.0f} days"))
+    cohort = replace(cohort, account=(*cohort.account, *facts))
+    tables = prediction_tables(model, cohort, longest) | {"account": describe(cohort)}
+    validated = ~known & (np.isfinite(cohort.outcome.time) if cohort.outcome else False)
+    if not validated.any() or not cohort.observed.event[validated].any():
+        return tables, None
+
+    tables["predictions"]["validated"] = validated
+    test, risk = cohort[validated], tables["predictions"].risk.to_numpy()[validated]
+    scores = score(risk, test, test.observed, model.calibration and partial(model.survival, risk))
+    counts = {"n_train": len(provenance.trained_on), "n_trained_on_left_out": int(known.sum())}
+    results = Results.gather(
+        [FoldResult.of(0, 0, test, tables, scores, counts)],
+        replace(cohort, simulated=cohort.simulated or provenance.simulated),
+        experiment=provenance.experiment,
+        protocol="external",
+        fingerprint=cohort.fingerprint(),
+        seconds=0,
+    )
+    return results.tables, results

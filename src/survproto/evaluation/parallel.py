@@ -1,0 +1,99 @@
+"""Running fits side by side, with the results that they give one at a time."""
+
+import multiprocessing
+import os
+import signal
+import sys
+import threading
+import warnings
+from collections.abc import Callable, Generator, Sequence
+from concurrent.futures import ProcessPoolExecutor, as_completed
+from concurrent.futures.process import BrokenProcessPool
+from multiprocessing.connection import Connection
+from typing import Any, TypeVar
+
+import torch
+from joblib import cpu_count
+from threadpoolctl import threadpool_limits
+
+from survproto.errors import UserError
+
+T = TypeVar("T")
+_jobs: Sequence[Callable[[], Any]] = ()  # in a worker
+
+
+def run_jobs(
+    jobs: Sequence[Callable[[], T]], workers: int | None, threads: int, n_gpus: int = 0
+) -> Generator[T, None, None]:
+    """Yield the jobs' results as they finish.
+
+    Each job gets ``threads`` threads however many run at once, as the number of threads decides the
+    order of floating-point sums.
+
+    Args:
+        jobs: Picklable calls.
+        workers: How many at once. ``None`` is one per GPU, or else as many as fit on the cores
+            where a worker starts at no cost.
+        threads: For each job.
+        n_gpus: GPUs to deal out to the workers.
+    """
+    # A forked worker inherits the libraries and the cohort for free, but CUDA and OpenMP's thread
+    # pool do not survive a fork.
+    fork = sys.platform == "linux" and threads == 1 and not n_gpus
+    workers = min(len(jobs), workers or n_gpus or (cpu_count() if fork else 1))
+    if workers <= 1:
+        yield from (_run(job, threads) for job in jobs)
+        return
+
+    context: Any = multiprocessing.get_context("fork" if fork else "spawn")
+    watched, lifeline = context.Pipe(duplex=False)
+    setup = (jobs, watched, lifeline if fork else None, context.Value("i"), n_gpus)
+    with ProcessPoolExecutor(workers, context, _start_worker, setup) as pool, watched, lifeline:
+        with warnings.catch_warnings():  # no worker touches what the parent's other threads hold
+            warnings.filterwarnings("ignore", ".*fork", DeprecationWarning)
+            futures = [pool.submit(_run_numbered, i, threads) for i in range(len(jobs))]
+        try:
+            yield from (future.result() for future in as_completed(futures))
+        except BrokenProcessPool as error:
+            raise UserError(
+                "A worker was killed, most likely for lack of memory. Try fewer `workers`."
+            ) from error
+
+
+def _start_worker(
+    jobs: Sequence[Callable[[], Any]],
+    watched: Connection,
+    inherited: Connection | None,
+    n_started: Any,
+    n_gpus: int,
+) -> None:
+    global _jobs
+    _jobs = jobs
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent answers Ctrl-C for all
+    if inherited:
+        inherited.close()
+    threading.Thread(target=_exit_when_closed, args=(watched,), daemon=True).start()
+    if n_gpus > 1:
+        with n_started.get_lock():
+            torch.cuda.set_device(n_started.value % n_gpus)
+            n_started.value += 1
+
+
+def _exit_when_closed(watched: Connection) -> None:
+    """The parent's end closes when it is done, fails or is killed, so no worker is left behind."""
+    watched.poll(None)
+    os._exit(0)
+
+
+def _run_numbered(number: int, threads: int) -> Any:
+    return _run(_jobs[number], threads)
+
+
+def _run(job: Callable[[], T], threads: int) -> T:
+    before = torch.get_num_threads()
+    torch.set_num_threads(threads)
+    try:
+        with threadpool_limits(threads, user_api="blas"):
+            return job()
+    finally:
+        torch.set_num_threads(before)

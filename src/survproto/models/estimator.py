@@ -1,0 +1,166 @@
+"""The contract that every model obeys."""
+
+from abc import ABC, abstractmethod
+from dataclasses import asdict, dataclass, field, replace
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import pandas as pd
+import torch
+from torch import Tensor
+
+from survproto.data.cohort import Cohort
+from survproto.data.folds import deal
+from survproto.data.preprocessing import Preprocessing, Preprocessor, with_outcomes
+from survproto.errors import UserError
+from survproto.models.calibration import Calibration
+from survproto.nn.records import Batch
+
+MIN_TRAINING_PATIENTS = 4
+
+
+@dataclass
+class FitLog:
+    """How a fit went. It is written to the run folder, not to the saved model.
+
+    Attributes:
+        history: One row per epoch, with each loss term.
+        facts: Such as the chosen ``epoch`` and the ``device``.
+        held_out: ``fold`` and ``score`` of each training patient in the inner cross-validation.
+    """
+
+    history: pd.DataFrame = field(default_factory=pd.DataFrame)
+    facts: dict[str, Any] = field(default_factory=dict)
+    held_out: pd.DataFrame | None = None
+
+
+@dataclass(kw_only=True, eq=False)
+class Estimator(ABC):
+    """Preprocesses, learns a risk, and calibrates it into survival curves.
+
+    A subclass is a dataclass of its settings, and implements ``learn``, ``risk``, ``weights`` and
+    ``restore_weights`` on preprocessed patients. ``dataclasses.replace`` gives an unfitted copy.
+
+    Attributes:
+        preprocessing: How to prepare the views.
+        calibration_folds: Folds inside the training patients, whose held-out risks calibrate the
+            curves. 0 saves those fits, and gives no curves.
+        seed: Fixes the whole fit.
+    """
+
+    preprocessing: Preprocessing = field(default_factory=Preprocessing)
+    calibration_folds: int = 2
+    seed: int = 0
+
+    differentiable: ClassVar[bool] = True  # whether ``risk`` passes gradients to its input
+
+    def __post_init__(self) -> None:
+        folds = self.calibration_folds
+        if not isinstance(folds, int) or folds < 0 or folds == 1:
+            raise UserError("model.calibration_folds is 0 for no curves, or at least 2.")
+
+    @abstractmethod
+    def learn(self, train: Batch, validation: Batch | None) -> None:
+        """Fit the weights. Torch's generator is seeded."""
+
+    @abstractmethod
+    def risk(self, patients: Batch) -> Tensor:
+        """``(B,)`` risks, each from that patient's row alone, for float32 or float64 inputs."""
+
+    @abstractmethod
+    def weights(self) -> dict[str, Any]:
+        """What ``learn`` found: nested dictionaries of NumPy arrays and JSON values."""
+
+    @abstractmethod
+    def restore_weights(self, weights: dict[str, Any]) -> None:
+        """The inverse of ``weights``."""
+
+    def prepare(self, cohort: Cohort) -> int:
+        """Refuse what cannot work on the cohort and load what all fits share, before any starts.
+
+        Returns:
+            The number of GPUs that the fits can use.
+        """
+        return 0
+
+    def embed(self, cohort: Cohort) -> pd.DataFrame | None:
+        """Each patient's fused code and prototype, if the model has any."""
+        return None
+
+    def fit(self, train: Cohort, validation: Cohort | None = None) -> Self:
+        """Learn from ``train``. ``validation`` only chooses among epochs, where there are any."""
+        n_events = int(train.observed.event.sum())
+        if not n_events or len(train) < MIN_TRAINING_PATIENTS:
+            raise UserError(
+                f"Too little to learn from: {len(train)} training patients with {n_events} events."
+            )
+        self.log, self.calibration = FitLog(), None
+        self.preprocessor, patients = self.preprocessing.fit(train)
+        held = validation and with_outcomes(self.preprocessor.transform(validation), validation)
+        with torch.random.fork_rng(devices=[]):
+            torch.manual_seed(self.seed)
+            self.learn(patients, held)
+        risks = self._risks(patients[: len(train)])
+        self.threshold, self.spread = float(np.median(risks)), float(risks.std()) or 1.0
+        enough = n_events >= self.calibration_folds and len(train) >= 4 * MIN_TRAINING_PATIENTS
+        if self.calibration_folds and enough:
+            self.log.held_out = self._hold_out(train)
+            self.calibration = Calibration.fit(self.log.held_out.score.to_numpy(), train.observed)
+        return self
+
+    def predict(self, cohort: Cohort) -> np.ndarray:
+        """Each patient's risk; higher means an earlier event. ``threshold`` is the training median."""
+        return self._risks(self.preprocessor.transform(cohort.blinded()))
+
+    def predict_survival(self, cohort: Cohort, times: np.ndarray) -> np.ndarray:
+        """``(n_patients, n_times)`` probabilities of surviving each time, in days."""
+        return self.survival(self.predict(cohort), times)
+
+    def survival(self, risk: np.ndarray, times: np.ndarray) -> np.ndarray:
+        """``predict_survival`` for risks already computed."""
+        if self.calibration is None:
+            raise UserError(
+                "This model has no survival curves: it was fitted with calibration_folds=0, "
+                "or on too few patients or events to hold some out."
+            )
+        return self.calibration.survival(self._standardised(risk), np.asarray(times, dtype=float))
+
+    def state(self) -> dict[str, Any]:
+        """All that ``fit`` found."""
+        return {
+            "preprocessor": asdict(self.preprocessor),
+            "calibration": self.calibration and asdict(self.calibration),
+            "threshold": self.threshold,
+            "spread": self.spread,
+            "weights": self.weights(),
+        }
+
+    def restore(self, state: dict[str, Any]) -> Self:
+        """The inverse of ``state``, on an estimator with the same settings."""
+        self.preprocessor = Preprocessor.from_state(state["preprocessor"])
+        self.calibration = state["calibration"] and Calibration(**state["calibration"])
+        self.threshold, self.spread = state["threshold"], state["spread"]
+        self.restore_weights(state["weights"])
+        return self
+
+    @torch.no_grad()
+    def _risks(self, patients: Batch) -> np.ndarray:
+        # In float64, so that the rounding of a batched product cannot tell who else is scored.
+        risks = torch.cat([self.risk(chunk) for chunk in patients.chunks()]).numpy()
+        if not np.isfinite(risks).all():
+            raise UserError(
+                "Training diverged: some risks are not finite. Lower the learning rate."
+            )
+        return risks
+
+    def _standardised(self, risk: np.ndarray) -> np.ndarray:
+        """Risks on a scale that models fitted to different patients share."""
+        return (risk - self.threshold) / self.spread
+
+    def _hold_out(self, train: Cohort) -> pd.DataFrame:
+        folds = deal(train, self.calibration_folds, np.random.default_rng(self.seed))
+        scores = np.zeros(len(train))
+        for fold in range(self.calibration_folds):
+            inner = replace(self, calibration_folds=0).fit(train[folds != fold])
+            scores[folds == fold] = inner._standardised(inner.predict(train[folds == fold]))
+        return pd.DataFrame({"fold": folds, "score": scores})

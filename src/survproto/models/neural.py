@@ -1,0 +1,159 @@
+"""The estimator that trains a composed network with Lightning."""
+
+from collections.abc import Callable, Mapping
+from copy import deepcopy
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+import torch
+from torch import Tensor
+
+from survproto.data.cohort import Cohort
+from survproto.data.folds import deal
+from survproto.errors import UserError
+from survproto.models.estimator import Estimator
+from survproto.nn import Batch, Layout, Network, Objective, Plugin, PrototypeContrast
+
+STOPPING_FOLDS = 5
+
+
+@dataclass(kw_only=True, eq=False)
+class NeuralEstimator(Estimator):
+    """Any mixture of plugins. It trains on ``device`` and scores on the CPU.
+
+    Attributes:
+        encoder: A plugin class with its settings bound, as are the fusion, head and objectives.
+        optimizer: Builds the optimiser from parameters.
+        scheduler: Builds a learning-rate schedule that steps once per epoch.
+        max_epochs: How long to train.
+        stopping: Which epoch to keep when ``fit`` is given no validation patients. ``last``;
+            ``split``, the best on a fifth of the training patients, who are set aside; or ``inner``,
+            the best on average over five such splits, with all patients trained on for that long.
+        batch_size: Patients per step, roughly; ``None`` for all.
+        precision: Lightning's ``32-true``, ``bf16-mixed`` or ``16-mixed``.
+        compile: Whether to compile the step.
+        device: A torch device, or ``auto`` for a GPU if there is one.
+    """
+
+    encoder: partial[Plugin]
+    fusion: partial[Plugin]
+    head: partial[Plugin]
+    objectives: Mapping[str, partial[Objective] | None]
+    optimizer: Callable[..., torch.optim.Optimizer]
+    scheduler: Callable[..., Any] | None = None
+    max_epochs: int = 20
+    stopping: str = "last"
+    batch_size: int | None = 64
+    precision: Any = "32-true"
+    compile: bool = False
+    device: str = "auto"
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not (isinstance(self.max_epochs, int) and self.max_epochs > 0):
+            raise UserError(f"trainer.max_epochs is a positive number, not {self.max_epochs!r}.")
+        if not (
+            self.batch_size is None or (isinstance(self.batch_size, int) and self.batch_size > 1)
+        ):
+            raise UserError(f"trainer.batch_size is null or at least 2, not {self.batch_size!r}.")
+        if self.stopping not in {"last", "split", "inner"}:
+            raise UserError(f"trainer.stopping is last, split or inner, not {self.stopping!r}.")
+        if self.precision not in {"32-true", "bf16-mixed", "16-mixed"}:
+            raise UserError("trainer.precision is 32-true, bf16-mixed or 16-mixed.")
+
+    def fit(self, train: Cohort, validation: Cohort | None = None) -> Self:
+        self._n_epochs = self.max_epochs
+        if validation is None and self.stopping != "last":
+            folds = deal(train, STOPPING_FOLDS, np.random.default_rng(self.seed))
+            if self.stopping == "split":
+                return super().fit(train[folds != 0], train[folds == 0])
+            fits = (
+                replace(self, calibration_folds=0).fit(train[folds != k], train[folds == k])
+                for k in range(STOPPING_FOLDS)
+            )
+            history = pd.concat([fit.log.history for fit in fits])
+            if "validation/c_index" in history:
+                self._n_epochs = int(history.groupby("epoch")["validation/c_index"].mean().idxmax())
+        return super().fit(train, validation)
+
+    def prepare(self, cohort: Cohort) -> int:
+        import survproto.models.training  # noqa: F401
+
+        with torch.random.fork_rng(devices=[]):
+            layout = Layout((1,) * len(cohort.views))
+            Network(layout, self.encoder, self.fusion, self.head, self.objectives)
+        if choose_device(self.device).type == "cpu":
+            return 0
+        return torch.cuda.device_count() if self.device in {"auto", "cuda"} else 1
+
+    def learn(self, train: Batch, validation: Batch | None) -> None:
+        # Lightning takes seconds to import, which scoring with a saved model need not pay.
+        from survproto.models.training import FoldData, SurvivalModule, fit_module
+
+        device = choose_device(self.device)
+        self._build(Layout(tuple(x.shape[1] for x in train.views), train.covariates.shape[1]))
+        data = FoldData(train, validation, self.batch_size, device)
+        module = SurvivalModule(self.network, data, self.optimizer, self.scheduler, self.compile)
+        fit_module(module, device, self._n_epochs, self.precision)
+        self._freeze()
+        kept = module.best or module.history[-1]
+        self.log.history = pd.DataFrame(module.history)
+        self.log.facts = {
+            "epoch": kept["epoch"],
+            "validation_c_index": kept.get("validation/c_index"),
+            "device": str(device),
+            "kmeans": self._prototypes and self._prototypes.kmeans.device,
+        }
+
+    def risk(self, patients: Batch) -> Tensor:
+        network = self._exact if patients.covariates.dtype == torch.float64 else self.network
+        return network(patients).prediction.risk
+
+    def embed(self, cohort: Cohort) -> pd.DataFrame:
+        patients = self.preprocessor.transform(cohort.blinded()).to("cpu", torch.float32)
+        codes = self.network.codes(patients)
+        table = pd.DataFrame(codes.numpy()).add_prefix("code_")
+        if self._prototypes:  # the level nearest to three groups, which a reader can follow
+            level = int(np.abs(np.array(self._prototypes.ks) - 3).argmin())
+            table.insert(0, "prototype", self._prototypes.assign(codes)[level].numpy())
+        return table
+
+    def weights(self) -> dict[str, Any]:
+        return {
+            "n_features": list(self._layout.n_features),
+            "n_covariates": self._layout.n_covariates,
+            "network": {name: x.numpy() for name, x in self.network.state_dict().items()},
+        }
+
+    def restore_weights(self, weights: dict[str, Any]) -> None:
+        with torch.random.fork_rng(devices=[]):
+            self._build(Layout(tuple(weights["n_features"]), weights["n_covariates"]))
+        self.network.restore({name: torch.tensor(x) for name, x in weights["network"].items()})
+        self._freeze()
+
+    def _build(self, layout: Layout) -> None:
+        self._layout = layout
+        self.network = Network(layout, self.encoder, self.fusion, self.head, self.objectives)
+
+    def _freeze(self) -> None:
+        self.network.zero_grad()
+        self.network.cpu().eval().requires_grad_(False)
+        self._exact = deepcopy(self.network).double()
+
+    @property
+    def _prototypes(self) -> PrototypeContrast | None:
+        return next((p for p in self.network.plugins if isinstance(p, PrototypeContrast)), None)
+
+
+def choose_device(name: str) -> torch.device:
+    """The device of that name, having checked that it exists."""
+    n_gpus = torch.cuda.device_count()
+    if name == "auto":
+        name = "cuda" if n_gpus else "cpu"
+    known = ["cpu", *(["cuda"] if n_gpus else []), *(f"cuda:{i}" for i in range(n_gpus))]
+    if name not in known:
+        raise UserError(f"device={name} is not here. Torch sees: {', '.join(known)}.")
+    return torch.device(f"cuda:{torch.cuda.current_device()}" if name == "cuda" else name)

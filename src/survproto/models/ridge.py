@@ -1,0 +1,59 @@
+"""Linear Cox models with a fixed ridge penalty."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from survproto.data.cohort import Cohort
+from survproto.errors import UserError
+from survproto.models.estimator import Estimator
+from survproto.nn.cox import RiskSets, fit_ridge_cox
+from survproto.nn.heads import CLINICAL_PENALTY
+from survproto.nn.records import Batch
+
+
+@dataclass(kw_only=True, eq=False)
+class RidgeCox(Estimator):
+    """Cox regression on all views and covariates. Each view has the same total variance, 1/V.
+
+    Attributes:
+        penalty: Times ``½‖w‖²`` on the omics, against the summed partial likelihood.
+        clinical_penalty: Likewise on the covariates.
+    """
+
+    penalty: float = 1.0
+    clinical_penalty: float = CLINICAL_PENALTY
+
+    def learn(self, train: Batch, validation: Batch | None) -> None:
+        if min(self.penalty, self.clinical_penalty) <= 0:
+            raise UserError("Ridge penalties must be positive.")
+        scales = [(self.penalty * len(train.views) * x.shape[1]) ** -0.5 for x in train.views]
+        scales.append(self.clinical_penalty**-0.5)
+        blocks = zip(scales, [*train.views, train.covariates], strict=True)
+        scale = torch.cat([x.new_full(x.shape[1:], s) for s, x in blocks])
+        risk_sets = RiskSets(train.time, train.event, train.stratum)
+        self.coefficients = scale * fit_ridge_cox(train.joined() * scale, risk_sets, 1.0)
+
+    def risk(self, patients: Batch) -> Tensor:
+        return patients.joined() @ self.coefficients.to(patients.covariates)
+
+    def weights(self) -> dict[str, Any]:
+        return {"coefficients": self.coefficients.numpy()}
+
+    def restore_weights(self, weights: dict[str, Any]) -> None:
+        self.coefficients = torch.tensor(weights["coefficients"])
+
+
+@dataclass(kw_only=True, eq=False)
+class ClinicalCox(RidgeCox):
+    """The same on the covariates alone: the model that omics have to beat."""
+
+    def fit(self, train: Cohort, validation: Cohort | None = None) -> "ClinicalCox":
+        if train.covariates.columns.empty:
+            raise UserError(
+                f"The clinical model needs covariates, and {train.name} was given none. "
+                "Name columns of its clinical table in dataset.covariates."
+            )
+        return super().fit(replace(train, views={}, auxiliary=()))

@@ -1,0 +1,103 @@
+"""The model folder: arrays in safetensors and everything else in JSON, so that no file holds code."""
+
+import hashlib
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import safetensors.numpy
+
+from survproto.data.cohort import Cohort
+from survproto.data.ids import patient_key
+from survproto.errors import UserError
+from survproto.models.estimator import Estimator
+from survproto.storage import atomic, read_json, write_json
+
+FORMAT = 1
+_ARRAY = "$array"
+
+
+@dataclass(frozen=True)
+class Provenance:
+    """Where a model came from.
+
+    Attributes:
+        experiment: Its name.
+        dataset: The name of the training cohort.
+        simulated: Whether that was simulated.
+        settings: The ``model`` config that builds the estimator.
+        trained_on: Sorted digests of the training patients' ids, auxiliary ones included.
+    """
+
+    experiment: str
+    dataset: str
+    simulated: bool
+    settings: dict[str, Any]
+    trained_on: np.ndarray
+
+    @classmethod
+    def of(cls, experiment: str, settings: dict[str, Any], cohort: Cohort) -> "Provenance":
+        ids = [patient for part in (cohort, *cohort.auxiliary) for patient in part.patients]
+        return cls(experiment, cohort.name, cohort.simulated, settings, np.sort(_digests(ids)))
+
+    def knows(self, patients: Iterable[str]) -> np.ndarray:
+        """Which of these patients the model was trained on."""
+        return np.isin(_digests(patients), self.trained_on)
+
+
+def save_model(estimator: Estimator, provenance: Provenance, path: Path) -> None:
+    """Write a new model folder."""
+    if path.is_file() or (path.is_dir() and any(path.iterdir())):
+        raise UserError(f"{path} already exists. Remove it, or save the model elsewhere.")
+    arrays: dict[str, np.ndarray] = {}
+    content = _split({"provenance": vars(provenance), "state": estimator.state()}, "", arrays)
+    weights = safetensors.numpy.save(arrays)
+    with atomic(path) as folder:
+        header = {"format": FORMAT, "sha256": hashlib.sha256(weights).hexdigest()}
+        write_json(header | content, folder / "model.json")
+        (folder / "weights.safetensors").write_bytes(weights)
+
+
+def read_model(path: Path) -> tuple[Provenance, dict[str, Any]]:
+    """A model folder's provenance and its estimator's state. Nothing is built or imported."""
+    if not (path / "model.json").is_file():
+        hint = f" Did you mean {path / 'model'}?" if (path / "model").is_dir() else ""
+        raise UserError(f"{path} is not a saved model: it has no model.json.{hint}")
+    content = read_json(path / "model.json")
+    try:
+        if content["format"] > FORMAT:
+            raise UserError(
+                f"{path} is a model of format {content['format']}, and this survproto reads "
+                f"up to format {FORMAT}. Upgrade survproto."
+            )
+        weights = (path / "weights.safetensors").read_bytes()
+        if hashlib.sha256(weights).hexdigest() != content["sha256"]:
+            raise UserError(f"{path / 'weights.safetensors'} is cut short or altered.")
+        content = _join(content, safetensors.numpy.load(weights))
+        return Provenance(**content["provenance"]), content["state"]
+    except (KeyError, TypeError) as error:
+        raise UserError(f"{path / 'model.json'} is damaged: {error!r}") from error
+
+
+def _digests(patients: Iterable[str]) -> np.ndarray:
+    digests = (hashlib.sha256(patient_key(p).encode()).digest()[:8] for p in patients)
+    return np.frombuffer(b"".join(digests), dtype="<i8")
+
+
+def _split(node: Any, key: str, arrays: dict[str, np.ndarray]) -> Any:
+    if isinstance(node, np.ndarray):
+        arrays[key] = np.asarray(node, order="C")
+        return {_ARRAY: key}
+    if isinstance(node, Mapping):
+        return {name: _split(child, f"{key}/{name}", arrays) for name, child in node.items()}
+    return node
+
+
+def _join(node: Any, arrays: Mapping[str, np.ndarray]) -> Any:
+    if not isinstance(node, dict):
+        return node
+    if isinstance(node.get(_ARRAY), str):
+        return arrays[node[_ARRAY]].copy()
+    return {name: _join(child, arrays) for name, child in node.items()}

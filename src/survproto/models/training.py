@@ -1,0 +1,38 @@
+"""Running Lightning's Trainer quietly on one fold."""
+
+import logging
+import warnings
+from typing import Any
+
+import torch
+from lightning.pytorch import Trainer
+from lightning.pytorch.plugins.environments import LightningEnvironment
+
+from survproto.data.datamodule import FoldData
+from survproto.models.module import SurvivalModule
+
+__all__ = ["FoldData", "SurvivalModule", "fit_module"]
+
+
+def fit_module(module: SurvivalModule, device: torch.device, epochs: int, precision: Any) -> None:
+    """Train without banners or tips, and with denormals flushed: weight decay breeds them."""
+    logger = logging.getLogger("lightning.pytorch")
+    level = logger.level
+    logger.setLevel(logging.ERROR)
+    torch.set_flush_denormal(True)
+    try:
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", module="lightning")
+            Trainer(
+                accelerator=device.type,
+                devices=[device.index] if device.type == "cuda" else 1,
+                max_epochs=epochs,
+                precision=precision,
+                barebones=True,
+                plugins=[LightningEnvironment()],  # a fold is one process, under Slurm too
+            ).fit(module, datamodule=module.data)
+    except SystemExit as stop:  # how Lightning ends on Ctrl-C and SIGTERM
+        raise KeyboardInterrupt from stop
+    finally:
+        torch.set_flush_denormal(False)
+        logger.setLevel(level)

@@ -1,0 +1,155 @@
+"""Training and prediction from a config to a folder: what the command line does, as plain calls."""
+
+import time
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import closing
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+import yaml
+
+from survproto.config import build, build_untrusted, digest, plugin_sources, settings
+from survproto.data.cohort import Cohort
+from survproto.errors import UserError
+from survproto.evaluation.cross_validation import CrossValidation, require_count
+from survproto.evaluation.external import score_new_patients
+from survproto.evaluation.parallel import run_jobs
+from survproto.evaluation.results import FoldResult, Results
+from survproto.evaluation.tracking import Tracker
+from survproto.models.estimator import Estimator
+from survproto.models.store import Provenance, read_model, save_model
+from survproto.run_folder import claim
+from survproto.storage import discard, read_json, write_csv, write_text
+
+Config = Mapping[str, Any]
+Progress = Callable[[int, int], None]
+
+
+def train(
+    config: Config, folder: Path, cohort: Cohort | None = None, progress: Progress | None = None
+) -> dict[str, Any]:
+    """Cross-validate into a run folder, going on from wherever the same run stopped.
+
+    Args:
+        config: From ``survproto.config.compose``.
+        folder: The run folder.
+        cohort: The patients, in place of the config's data set.
+        progress: Told how many fits are done, and of how many.
+
+    Returns:
+        The content of ``metrics.json``.
+    """
+    study = Study(config, cohort)
+    identity = {"data": study.fingerprint, "plugin code": digest(plugin_sources(config["model"]))}
+    with claim(folder, identity | settings(config)):
+        if not (folder / "metrics.json").exists():
+            write_text(yaml.safe_dump(dict(config), sort_keys=False), folder / "config.yaml")
+            study.evaluate(folder, progress).write(folder)
+        discard(folder / ".folds")
+        if config["report"] and not (folder / "report.html").exists():
+            _write_report(folder, config)
+        return read_json(folder / "metrics.json")
+
+
+class Study:
+    """An experiment on a cohort, checked before anything is trained or written."""
+
+    def __init__(self, config: Config, cohort: Cohort | None = None) -> None:
+        require_count("seed", config["seed"], 0)
+        require_count("threads", config["threads"], 1)
+        if config["workers"] is not None:
+            require_count("workers", config["workers"], 1)
+        self.config = config
+        self.tracker = Tracker(**config["wandb"])
+        self.validation = CrossValidation(config["protocol"], **config["cv"])
+        self.estimator: Estimator = build(config["model"])
+        self.cohort: Cohort = cohort or build(config["dataset"])
+        self.fingerprint = self.cohort.fingerprint()
+        self.n_gpus = self.estimator.prepare(self.cohort)
+
+    def evaluate(self, folder: Path | None = None, progress: Progress | None = None) -> Results:
+        """Run the folds. A ``folder`` keeps each as it ends, and takes the W&B logs and the model."""
+        config = self.config
+        folds = self.validation.jobs(self.estimator, self.cohort, bool(folder and config["report"]))
+        started = time.perf_counter()
+        done: list[FoldResult] = []
+        jobs: list[Callable[[], FoldResult | None]] = []
+        for (repeat, fold), job in folds.items():
+            kept = folder and folder / ".folds" / f"{repeat}-{fold}"
+            if kept and kept.exists():
+                done.append(FoldResult.load(kept))
+            else:
+                jobs.append(partial(_run_and_keep, job, kept))
+        saves = config["save_model"] and config["protocol"] == "heldout"
+        if folder and saves and not (folder / "model").exists():
+            jobs.insert(0, partial(self._save_final_model, folder / "model"))
+
+        show = progress or (lambda n_done, n_all: None)
+        show(0, len(jobs))
+        with closing(run_jobs(jobs, config["workers"], config["threads"], self.n_gpus)) as results:
+            for n_done, result in enumerate(results, start=1):
+                show(n_done, len(jobs))
+                if result:
+                    done.append(result)
+                    if folder:
+                        self.tracker.log(result, settings(config), self.cohort.name, folder)
+        return Results.gather(
+            done,
+            self.cohort,
+            experiment=config["name"],
+            protocol=config["protocol"],
+            fingerprint=self.fingerprint,
+            seconds=time.perf_counter() - started,
+        )
+
+    def _save_final_model(self, path: Path) -> None:
+        provenance = Provenance.of(self.config["name"], self.config["model"], self.cohort)
+        save_model(replace(self.estimator).fit(self.cohort), provenance, path)
+
+
+def load_model(path: Path, allow: Sequence[str] = ()) -> tuple[Estimator, Provenance]:
+    """Open a model folder. ``allow`` names the packages, beyond ours, whose plugins it may use."""
+    provenance, state = read_model(path)
+    estimator = build_untrusted(provenance.settings, allow)
+    try:
+        return estimator.restore(state), provenance
+    except (KeyError, TypeError, RuntimeError) as error:
+        raise UserError(f"The weights in {path} do not fit its settings: {error}") from error
+
+
+def predict(config: Config, folder: Path) -> tuple[dict[str, pd.DataFrame], Results | None]:
+    """Score the config's data set with its saved model, into a folder."""
+    path = Path(str(config["model"])).expanduser()
+    model, provenance = load_model(path, config["allow"])
+    features = {view: scaler.features for view, scaler in model.preprocessor.scalers.items()}
+    covariates = list(model.preprocessor.covariates.levels)
+    cohort = build(config["dataset"], features=features, covariates=covariates, complete=False)
+    tables, validation = score_new_patients(model, provenance, cohort)
+    identity = {"data": cohort.fingerprint(), "model": read_json(path / "model.json")["sha256"]}
+    with claim(folder, identity):
+        record = {"name": provenance.experiment, "protocol": "external", **config}
+        write_text(yaml.safe_dump(record, sort_keys=False), folder / "config.yaml")
+        if validation is None:
+            for name, table in tables.items():
+                write_csv(table, folder / f"{name}.csv")
+        else:
+            validation.write(folder)
+            if config["report"]:
+                _write_report(folder, config)
+    return tables, validation
+
+
+def _run_and_keep(job: Callable[[], FoldResult], path: Path | None) -> FoldResult:
+    result = job()
+    if path:
+        result.save(path)
+    return result
+
+
+def _write_report(folder: Path, config: Config) -> None:
+    from survproto.report.page import write_report  # Matplotlib and statsmodels load slowly
+
+    write_report(folder, config["analysis"])
