@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 import yaml
 
-from survproto.evaluation.concordance import harrell_c
+from survproto.concordance import harrell_c
 from survproto.storage import write_csv, write_json, write_text
 
 
@@ -20,7 +20,7 @@ def patients(n, cohort="toy"):
     death, lost = rng.exponential(1 / rate), rng.uniform(100, 4000, n)
     return pd.DataFrame(
         {
-            "patient": [f"p{i:05}" for i in range(n)],
+            "patient": [f"P{i:05}" for i in range(n)],
             "time": np.ceil(np.minimum(death, lost)),
             "event": (death < lost).astype(int),
             "truth": truth,

@@ -83,6 +83,13 @@ def test_runs_on_other_folds_are_neither_tuned_over_nor_paired(make_run, tmp_pat
         paired_difference([(first, other)])
 
 
+def test_patients_are_paired_however_their_ids_are_spelled(make_run, tmp_path):
+    first, second = make_run(tmp_path / "a"), make_run(tmp_path / "b")
+    table = second / "predictions.csv"
+    table.write_text(table.read_text().replace("P00", "p00"))
+    assert not paired_difference([(first, second)]).any(axis=None)
+
+
 def test_the_corrected_t_test_follows_nadeau_and_bengio():
     differences = np.random.default_rng(0).normal(0.02, 0.03, 15)
     plain = stats.ttest_1samp(differences, 0).statistic
@@ -150,7 +157,7 @@ def test_differences_are_paired_and_corrected_by_holm(study):
         table.query("method == 'en_cox'")[["difference", "low", "high"]], direct
     )
     assert direct["high"]["Mean"] < 0
-    assert not paired_difference([(pairs[0][0], pairs[0][0])]).any(axis=None)
+    assert "is not paired" not in (root / "out/report.html").read_text("utf-8")
 
 
 def test_awkward_names_stay_text(study):

@@ -93,6 +93,10 @@ def test_awkward_names_stay_text(full):
         ({"noise": 1e3}, ["does not clearly beat chance"]),
         ({"edit": lambda t: t.assign(risk=-t["risk"])}, ["worse than chance", "worse than a Cox"]),
         ({"edit": lambda t: t.drop(columns="clinical_risk")}, ["no clinical-only model"]),
+        (
+            {"edit": lambda t: t.assign(stratum=t["time"] // 500, risk=-(t["time"] // 500))},
+            ["C-index within cohorts 0.500", "does not clearly beat chance"],
+        ),
         ({"protocol": "paper"}, ["optimistic run cannot show"]),
         ({"simulated": True}, ["simulated patients"]),
     ],

@@ -12,8 +12,9 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 import pandas as pd
 
+from survproto.concordance import harrell_c
+from survproto.data.ids import patient_key
 from survproto.errors import UndefinedMetricError
-from survproto.evaluation.concordance import harrell_c
 
 _FEWEST_DRAWS, _MOST_DRAWS = 200, 1000
 _WEIGHTS = 2_000_000  # patients × draws: large cohorts have narrow intervals and need fewer draws
@@ -54,7 +55,10 @@ class Draws:
 
 
 def bootstrap(
-    predictions: pd.DataFrame, metric: Callable[..., Any] = harrell_c, risk: str = "risk"
+    predictions: pd.DataFrame,
+    metric: Callable[..., Any] = harrell_c,
+    risk: str = "risk",
+    within: bool = False,
 ) -> Draws:
     """Resample patients, score each fold on its own, and average the folds that have a score.
 
@@ -63,12 +67,13 @@ def bootstrap(
             column ``replicate`` tells apart several models of one fold, whose scores are averaged.
         metric: ``harrell_c``, or a function with its signature.
         risk: The column to score.
+        within: Score each stratum of a fold on its own, and average them.
     """
     if predictions.empty:
         raise UndefinedMetricError("there are no patients to score")
-    position, patients = pd.factorize(predictions["patient"], sort=True)
+    position, patients = pd.factorize(predictions["patient"].map(patient_key), sort=True)
     weights = _weights(patients)
-    keys = [key for key in ("repeat", "fold", "replicate") if key in predictions]
+    keys = ["repeat", "fold"] + ["replicate"] * ("replicate" in predictions) + ["stratum"] * within
     scores = {
         key: metric(
             *(rows[column].to_numpy() for column in (risk, "time", "event")),

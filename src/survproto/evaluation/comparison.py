@@ -67,12 +67,13 @@ class Entry:
 
     @property
     def predictions(self) -> pd.DataFrame:
-        """Each fold's test predictions, with a column ``replicate`` that counts the seeds."""
-        return pd.concat(
-            run.predictions.groupby(["repeat", "fold"]).get_group(fold).assign(replicate=replicate)
-            for fold, runs in self.sources.items()
-            for replicate, run in enumerate(runs)
-        )
+        """Each fold's test predictions, with a column ``replicate`` that tells runs apart."""
+        parts = []
+        for replicate, run in enumerate(self.runs):
+            folds = [fold for fold, runs in self.sources.items() if run in runs]
+            wanted = pd.MultiIndex.from_frame(run.predictions[["repeat", "fold"]]).isin(folds)
+            parts.append(run.predictions[wanted].assign(replicate=replicate))
+        return pd.concat(parts)
 
     @cached_property
     def draws(self) -> Draws:

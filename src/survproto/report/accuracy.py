@@ -1,16 +1,17 @@
 """How well a run ranks patients, and how true its survival probabilities are."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
+from survproto.concordance import paper_auc
 from survproto.data.cohort import DAYS_PER_YEAR
 from survproto.errors import UndefinedMetricError
 from survproto.evaluation import clinical
-from survproto.evaluation.bootstrap import Interval, bootstrap
-from survproto.evaluation.concordance import harrell_c, paper_auc
+from survproto.evaluation.bootstrap import Draws, Interval, bootstrap
 from survproto.evaluation.run import Run
 from survproto.report.canvas import BLUE, GREY, panels
 from survproto.report.document import Block, Plot, Table
@@ -27,12 +28,17 @@ def intervals(run: Run) -> Intervals:
     predictions = run.predictions
     if predictions.empty:
         return {}
-    metrics = {"c_index": (harrell_c, False), "paper_auc": (paper_auc, False)}
+    scorers: dict[str, Callable[..., Draws]] = {
+        "c_index": bootstrap,
+        "paper_auc": partial(bootstrap, metric=paper_auc),
+    }
+    if "stratum" in predictions:
+        scorers["c_index_within"] = partial(bootstrap, within=True)
     found = {}
-    for name, (metric, _) in metrics.items():
-        draws = {MODEL: bootstrap(predictions, metric)}
+    for name, scorer in scorers.items():
+        draws = {MODEL: scorer(predictions)}
         if "clinical_risk" in predictions and predictions["clinical_risk"].notna().all():
-            draws[CLINICAL] = bootstrap(predictions, metric, "clinical_risk")
+            draws[CLINICAL] = scorer(predictions, risk="clinical_risk")
             draws[DIFFERENCE] = draws[MODEL] - draws[CLINICAL]
         if not np.isnan(draws[MODEL].values[0]):
             found[name] = {who: values.interval() for who, values in draws.items()}
@@ -63,9 +69,14 @@ def verdict(run: Run, found: Intervals) -> str:
 def discrimination(run: Run, found: Intervals) -> Iterator[Block]:
     """The intervals as a figure and a table, then every metric with its spread over folds."""
     rows = [(name, who, *value) for name, scores in found.items() for who, value in scores.items()]
+    if "c_index_within" in found:
+        yield (
+            "Several cohorts are joined, and telling them apart already earns a high C-index. The "
+            "C-index within cohorts gives no credit for that, so the first sentence uses it."
+        )
     if rows:
         lines = [
-            Row(METRICS[name], who, *value, interval(*value), BLUE if who == MODEL else GREY)
+            Row(METRICS[name], who, *value, [interval(*value)], BLUE if who == MODEL else GREY)
             for name, scores in found.items()
             for who, value in scores.items()
             if who != DIFFERENCE
@@ -74,7 +85,7 @@ def discrimination(run: Run, found: Intervals) -> Iterator[Block]:
             "discrimination",
             "Each fold is scored on its own and the folds are averaged. The 95% intervals come "
             "from resampling patients, with the fitted models held fixed.",
-            forest(lines, "Share of pairs ranked correctly (0.5 is chance)", "Mean (95% CI)", 0.5),
+            forest(lines, "Pairs ranked correctly (0.5 is chance)", ["Mean (95% CI)"], 0.5),
         )
         shown = pd.DataFrame(
             {"Metric": METRICS[name]}
@@ -92,12 +103,13 @@ def discrimination(run: Run, found: Intervals) -> Iterator[Block]:
         "brier_km": "Integrated Brier score of Kaplan–Meier",
         "clinical_c_index": "C-index, clinical only",
     }
+    names |= {n: n.replace("c_index/", "C-index in ", 1) for n in run.folds if "c_index/" in n}
     scores = run.folds[[name for name in names if name in run.folds]]
     shown = pd.DataFrame(
         [(names[n], spread(v), f"{v.count()} of {len(v)}") for n, v in scores.items()],
         columns=["Metric", "Mean ± sd", "Folds with a value"],
     )
-    caption = "The spread over folds is no standard error, since folds share training patients."
+    caption = "Every metric. A spread over folds is no standard error: folds share patients."
     yield Table("folds", caption, scores.reset_index(), shown)
     reasons = {
         (name, reason.rstrip("."))
@@ -113,10 +125,12 @@ def calibration(run: Run, patients: pd.DataFrame) -> Iterator[Block]:
     brier = run.folds.reindex(columns=["brier", "brier_km"]).dropna()
     if len(brier):
         model, baseline = brier.mean()
+        whose = "these patients' own" if run.protocol == "external" else "the training patients'"
+        n_lower = (brier["brier"] < brier["brier_km"]).sum()
+        folds = f"; the model's is lower in {n_lower} of {len(brier)} folds" * (len(brier) > 1)
         yield (
             f"The integrated Brier score is {number(model)}, against {number(baseline)} for giving "
-            "everyone the training patients' Kaplan–Meier curve. Lower is better; the model's is "
-            f"lower in {(brier['brier'] < brier['brier_km']).sum()} of {count(len(brier), 'fold')}."
+            f"everyone {whose} Kaplan–Meier curve. Lower is better{folds}."
         )
     columns = {years: f"survival_{years}y" for years in _YEARS if f"survival_{years}y" in patients}
     if not columns:

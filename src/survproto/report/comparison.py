@@ -77,7 +77,7 @@ def _sections(study: Study, reference: str | None) -> Iterator[Section]:
         (entry, other)
         for other in methods
         for entry in methods
-        if base and other.method == base.method and entry is not other
+        if base and other.method == base.method != entry.method
     ]
     ablations = [
         (entry, other)
@@ -173,12 +173,13 @@ def _paired(name: str, candidates: Sequence[tuple[Entry, Entry]]) -> Iterator[Bl
         if table["cohort"].nunique() > 1:
             label += f", {shown['Data set'][index].replace(MEAN, MEAN.lower())}"
         value = Interval(row["difference"], row["low"], row["high"])
-        rows.append(Row(f"Against {row['reference']}", label, *value, interval(*value, "+.3f")))
+        texts = [interval(*value, "+.3f"), p_value(row["p_holm"])]
+        rows.append(Row(f"Against {row['reference']}", label, *value, texts))
     yield Plot(
         name,
         "The C-index of each method less that of its reference, on the same folds. The 95% "
         "intervals come from resampling patients and are not corrected for multiplicity.",
-        forest(rows, "Difference in C-index", "Difference (95% CI)", 0),
+        forest(rows, "Difference in C-index", ["Difference (95% CI)", "p, Holm"], 0),
     )
     yield Table(
         name,
@@ -205,7 +206,7 @@ def _risk_groups(entries: Sequence[Entry], base: Entry | None) -> Iterator[Block
         return
     yield f"Risk groups of the first repeat and seed, split at the training median. {CURVES}"
     for index, (name, curves) in enumerate(panels.items(), 1):
-        figure = survival_curves(curves, RISK_COLOURS)
+        figure = survival_curves(curves, RISK_COLOURS, same_axis=False)
         figure.text(0.005, 0.995, name, va="top", style="italic")
         yield Plot(f"risk_groups_{index}", f"Survival by risk group: {name}.", figure)
     table = pd.concat(tables, names=["method", "dataset"]).reset_index(["method", "dataset"])

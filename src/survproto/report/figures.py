@@ -18,7 +18,7 @@ from survproto.report.text import p_value
 RISK_COLOURS = {"Low risk": BLUE, "High risk": RED}
 _LINE = 0.14  # inches between the rows of numbers at risk
 _MOST_STEPS = 500
-_MOST_BANDS = 3
+_MOST_BANDS = 2
 
 
 class Curves(NamedTuple):
@@ -37,7 +37,7 @@ class Row(NamedTuple):
     estimate: float
     low: float
     high: float
-    text: str
+    texts: Sequence[str]
     colour: str = BLUE
 
 
@@ -46,7 +46,9 @@ def risk_groups(patients: pd.DataFrame) -> pd.Series:
     return patients["risk_group"].map({"low": "Low risk", "high": "High risk"})
 
 
-def survival_curves(curves: Sequence[Curves], colours: Mapping[str, str]) -> Figure:
+def survival_curves(
+    curves: Sequence[Curves], colours: Mapping[str, str], same_axis: bool = True
+) -> Figure:
     """Kaplan–Meier curves with bands, censoring marks, numbers at risk and the log-rank test."""
     size = {1: (3.9, 2.6), 2: (2.7, 2.0)}.get(len(curves), (1.85, 1.45))
     figure, axes = panels(
@@ -56,28 +58,35 @@ def survival_curves(curves: Sequence[Curves], colours: Mapping[str, str]) -> Fig
         left=max(0.55, text_width(shorten(name, 24) for name in colours) + 0.25),
         bottom=0.62 + _LINE * max(panel.groups.nunique() for panel in curves),
     )
+    everyone = pd.concat(panel.patients["time"] for panel in curves)
     for ax, panel in zip(axes, curves, strict=True):
-        _draw_curves(ax, panel, colours, size)
+        days = (everyone if same_axis else panel.patients["time"]).quantile(0.98)
+        _draw_curves(ax, panel, colours, size, max(days, 1) / DAYS_PER_YEAR)
     return figure
 
 
-def forest(rows: Sequence[Row], axis: str, heading: str, null: float, log: bool = False) -> Figure:
-    """Estimates with their intervals, a line at ``null``, and their text under ``heading``."""
-    headings = {row.group: None for row in rows if row.group}
-    n_lines = len(rows) + len(headings)
+def forest(
+    rows: Sequence[Row], axis: str, headings: Sequence[str], null: float, log: bool = False
+) -> Figure:
+    """Estimates with their intervals, a line at ``null``, and their texts under ``headings``."""
+    n_lines = len(rows) + len({row.group for row in rows})
     left = text_width(shorten(s) for row in rows for s in (row.label, row.group)) + 0.25
-    right = text_width([heading, *(row.text for row in rows)]) + 0.25
+    columns = zip(headings, *(row.texts for row in rows), strict=True)
+    *edges, right = np.cumsum([0.15, *(text_width(column) + 0.1 for column in columns)])
     figure, (ax,) = panels(1, (2.9, 0.2 * n_lines + 0.1), left=left, right=right)
-    start, end = (offset_copy(ax.get_yaxis_transform(), figure, x) for x in (0.05 - left, 0.12))
-    ax.text(1, -1, heading, transform=end, va="center", weight="bold")
+    start, indent, *starts = (
+        offset_copy(ax.get_yaxis_transform(), figure, x) for x in (0.05 - left, 0.15 - left, *edges)
+    )
+    for heading, column in zip(headings, starts, strict=True):
+        ax.text(1, 0, heading, transform=column, va="center", weight="bold")
     y, group = 0, ""
     for row in rows:
         if row.group != group:
             ax.text(0, y, shorten(row.group), transform=start, va="center", weight="bold")
             y, group = y + 1, row.group
-        indent = offset_copy(start, figure, 0.1 if group else 0)
         ax.text(0, y, shorten(row.label), transform=indent, va="center")
-        ax.text(1, y, row.text, transform=end, va="center")
+        for text, column in zip(row.texts, starts, strict=True):
+            ax.text(1, y, text, transform=column, va="center")
         ax.plot([row.low, row.high], [y, y], color=row.colour)
         ax.plot(row.estimate, y, "s", color=row.colour)
         y += 1
@@ -98,10 +107,9 @@ def forest(rows: Sequence[Row], axis: str, heading: str, null: float, log: bool 
 
 
 def _draw_curves(
-    ax: Axes, panel: Curves, colours: Mapping[str, str], size: tuple[float, float]
+    ax: Axes, panel: Curves, colours: Mapping[str, str], size: tuple[float, float], end: float
 ) -> None:
     patients = panel.patients.assign(time=panel.patients["time"] / DAYS_PER_YEAR)
-    end = max(patients["time"].quantile(0.98), 1e-3)
     locator = MaxNLocator(round(size[0] * 1.3) + 3, steps=[1, 2, 3, 4, 5, 10])
     ticks = [tick for tick in locator.tick_values(0, end) if 0 <= tick <= end]
     present = [name for name in colours if (panel.groups == name).any()]
@@ -124,11 +132,10 @@ def _draw_curves(
         _margin_text(ax, shorten(name, 24), 0.57 + line * _LINE, color=shade)
     _margin_text(ax, "At risk", 0.57 - _LINE, weight="bold")
     if not np.isnan(p := log_rank(patients, panel.groups)):
-        # Curves fall, so a corner is free: below them at first, or above them if they fall fast.
-        early = kaplan_meier(patients).query("time <= @end * 0.5")["survival"].iloc[-1] < 0.45
-        x, y, align = (0.98, 0.92, "right") if early else (0.03, 0.04, "left")
-        ax.text(x, y, f"Log-rank {p_value(p, 'p')}", transform=ax.transAxes, ha=align)
-    ax.set(xlim=(0, end), ylim=(0, 1.02), xticks=ticks, xlabel="Years", ylabel="Survival")
+        ax.text(1, 1, f"Log-rank {p_value(p, 'p')}", transform=ax.transAxes, ha="right", va="top")
+    ax.set(xlim=(0, end), ylim=(0, 1 + 0.16 / size[1]), xticks=ticks)
+    ax.set(xlabel="Years", ylabel="Survival probability")
+    ax.spines["left"].set_bounds(0, 1)
     ax.set_yticks([0, 0.25, 0.5, 0.75, 1] if size[1] > 1.5 else [0, 0.5, 1])
     ax.xaxis.set_major_formatter(StrMethodFormatter("{x:g}"))
     ax.set_title(shorten(panel.title, round(size[0] * 17)))

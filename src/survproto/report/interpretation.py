@@ -47,6 +47,7 @@ def drivers(run: Run) -> Iterator[Block]:
         }
     )
     views = shares.groupby("view", sort=False).sum()
+    sizes = [f"{view} ({count(len(shares.loc[view]), 'feature')})" for view in views.index]
     yield "Attributions describe the fitted models, not causes: correlated features share credit."
     if (n_folds := shares.shape[1]) > 1:
         pairs = np.triu_indices(n_folds, 1)
@@ -60,8 +61,9 @@ def drivers(run: Run) -> Iterator[Block]:
         )
     yield Plot(
         "views",
-        "Each view's share of the absolute attribution. Bars are means and dots are folds.",
-        _bars(views, list(views.index), [GREY] * len(views), []),
+        "Each view's share of the absolute attribution, which grows with its number of "
+        "features. Bars are means and dots are folds.",
+        _bars(views, sizes, [GREY] * len(views), []),
     )
     by_view = pd.DataFrame({"share": views.mean(axis=1), "share_sd": views.std(axis=1)})
     yield Table("views", "The share of each view.", by_view.reset_index())

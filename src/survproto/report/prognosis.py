@@ -63,14 +63,15 @@ def cox_models(
         return
     table = pd.concat(fits).set_index("model").reset_index()
     shown = _show_cox(table, ["model", "term"])
+    texts = shown[["Hazard ratio (95% CI)", "p"]].to_numpy().tolist()
     rows = [
         Row(r.model, r.term, r.hazard_ratio, r.low, r.high, text, RED if r.term == _RISK else BLUE)
-        for r, text in zip(table.itertuples(), shown["Hazard ratio (95% CI)"], strict=True)
+        for r, text in zip(table.itertuples(), texts, strict=True)
     ]
     yield Plot(
         "cox",
         "Hazard ratios of each factor alone, and adjusted for all the others.",
-        forest(rows, "Hazard ratio", "HR (95% CI)", 1, log=True),
+        forest(rows, "Hazard ratio", ["HR (95% CI)", "p"], 1, log=True),
     )
     yield Table(
         "cox",
@@ -126,7 +127,7 @@ def _treatment(
     known = patients.loc[arms.index]
     curves, fits = [], []
     for name, group in known.groupby(risk_groups(known)):
-        curves.append(Curves(f"{name}: {factor.label}", group, arms[group.index]))
+        curves.append(Curves(f"{factor.label}, {name.lower()}", group, arms[group.index]))
         try:
             fits.append(cox(group, terms.loc[group.index]).assign(group=name))
         except UndefinedMetricError as error:

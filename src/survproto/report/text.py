@@ -64,7 +64,7 @@ def count(n: int, noun: str) -> str:
 
 
 def to_latex(table: pd.DataFrame, caption: str) -> str:
-    """A ``table`` environment for the booktabs package, in which every cell stays text."""
+    """A ``table`` environment for booktabs and graphicx, in which every cell stays text."""
 
     def line(cells: Iterable[object]) -> str:
         return " & ".join(str(cell).translate(_LATEX) for cell in cells) + r" \\"
@@ -73,13 +73,14 @@ def to_latex(table: pd.DataFrame, caption: str) -> str:
         r"\begin{table}",
         r"\centering",
         rf"\caption{{{caption.translate(_LATEX)}}}",
+        r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
         rf"\begin{{tabular}}{{{'l' * table.shape[1]}}}",
         r"\toprule",
         line(table.columns),
         r"\midrule",
         *map(line, table.fillna("").to_numpy()),
         r"\bottomrule",
-        r"\end{tabular}",
+        r"\end{tabular}}",
         r"\end{table}",
     ]
     return "\n".join(lines) + "\n"
