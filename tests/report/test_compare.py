@@ -47,8 +47,10 @@ def test_without_all_inner_scores_settings_stand_side_by_side(make_run, tmp_path
 
 
 def test_seeds_are_averaged_and_never_tuned_over(make_run, tmp_path):
-    first = make_run(tmp_path / "a", seed=0, inner=[0.9] * 3, config={"workers": 1})
-    second = make_run(tmp_path / "b", seed=1, inner=[0.5] * 3, config={"workers": 4}, noise=3)
+    one = {"workers": 1, "model": {"seed": 0, "prototypes": {"device": "cpu"}}}
+    other = {"workers": 4, "model": {"seed": 1, "prototypes": {"device": "cuda"}}}
+    first = make_run(tmp_path / "a", seed=0, inner=[0.9] * 3, config=one)
+    second = make_run(tmp_path / "b", seed=1, inner=[0.5] * 3, config=other, noise=3)
     (entry,) = entries(tmp_path)
     expected = (scores(first) + scores(second)) / 2
     assert entry.method == "ridge"
@@ -62,6 +64,13 @@ def test_other_inputs_make_other_rows(make_run, tmp_path):
         make_run(tmp_path / str(index), config=config, inner=[0.6] * 3)
     methods = {entry.method for entry in entries(tmp_path)}
     assert methods == {"ridge (covariates=none)", "ridge (covariates=age+sex)"}
+
+
+def test_a_key_is_shortened_only_as_far_as_it_stays_clear(make_run, tmp_path):
+    for weight in (0, 1):
+        config = {"model": {"cox": {"weight": 1}, "contrast": {"weight": weight}}}
+        make_run(tmp_path / str(weight), config=config)
+    assert entries(tmp_path)[0].method == "ridge (contrast.weight=0)"
 
 
 def test_a_swapped_plugin_is_named_by_its_class(make_run, tmp_path):

@@ -5,13 +5,14 @@ import sys
 from xml.etree import ElementTree
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from survproto.errors import UserError
 from survproto.evaluation.run import Run
 from survproto.report import accuracy
 from survproto.report.page import write_report
-from survproto.storage import read_csv
+from survproto.storage import read_csv, write_csv
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning", "error::UserWarning")
 ANALYSIS = {
@@ -76,6 +77,18 @@ def test_attributions_are_compared_as_shares_of_each_fold(full):
     table = read_csv(full / "tables/features.csv")
     np.testing.assert_allclose(table["share"], [0.4, 0.3, 0.2, 0.1])
     np.testing.assert_allclose(table["share_sd"], 0, atol=1e-12)
+
+
+def test_stability_counts_the_folds_that_agree_and_covariates_are_ranked_apart(make_run, tmp_path):
+    rows = [(0, "mrna", f"g{i}", 30 - i) for i in range(30)]
+    rows += [(1, "mrna", f"g{i + 5}", 30 - i) for i in range(30)]
+    rows += [(fold, "clinical", "age", 100) for fold in (0, 1)]
+    table = pd.DataFrame(rows, columns=["fold", "view", "feature", "importance"])
+    write_csv(table.assign(direction=1.0), make_run(tmp_path, n=30) / "attributions.csv")
+    assert "share 15.0 of their top 20 features" in write_report(tmp_path).read_text("utf-8")
+    features = read_csv(tmp_path / "tables/features.csv").set_index("feature")
+    assert features["folds_in_top"][["g0", "g5", "g30"]].tolist() == [1, 2, 0]
+    assert read_csv(tmp_path / "tables/covariates.csv")["feature"].tolist() == ["age"]
 
 
 def test_awkward_names_stay_text(full):

@@ -117,6 +117,7 @@ def test_proportional_hazards_check_finds_crossing_curves():
     [
         (lambda p: p[["event"]], "no finite estimate"),
         (lambda p: p[["age"]].assign(months=p["age"] * 12), "follows from the others"),
+        (lambda p: p[["age"]] / 1e9, "one unit is a huge step"),
         (lambda p: p[["age"]].where(p["event"] == 0), "too few events"),
     ],
 )

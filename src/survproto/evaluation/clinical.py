@@ -15,6 +15,7 @@ from survproto.errors import UndefinedMetricError
 _Z = stats.norm.ppf(0.975)
 _MOST_EVENT_TIMES = 500  # PHReg loops in Python over the distinct event times
 _NEWTON_STEPS = 20
+_LARGEST_LOG_RATIO = 25
 _CALIBRATION_GROUPS, _SMALLEST_GROUP = 5, 15
 
 
@@ -64,6 +65,8 @@ def cox(patients: pd.DataFrame, terms: pd.DataFrame) -> pd.DataFrame:
         raise UndefinedMetricError("a factor is constant, or follows from the others")
     time = _coarsen(patients["time"].to_numpy(), event)
     fit = _maximise(PHReg(time, x, event.astype(int), ties="efron", strata=_strata(patients)))
+    if np.abs(fit.conf_int()).max() > _LARGEST_LOG_RATIO:
+        raise UndefinedMetricError("a hazard ratio is extreme, as when one unit is a huge step")
     low, high = np.exp(fit.conf_int()).T
     return pd.DataFrame(
         {

@@ -16,10 +16,8 @@ from survproto.evaluation.run import Run
 PROPOSED = ("survproto", "pclsurv", "slcgf")
 _INPUTS = ("dataset.views", "dataset.covariates")
 # Keys that say how a run was made or scored, and leave the model as it is.
-_NOT_SETTINGS = {
-    *("name", "protocol", "cv", "seed", "analysis"),
-    *("workers", "threads", "wandb", "report", "save_model", "device"),
-}
+_NOT_SETTINGS = {"name", "protocol", "cv", "analysis", "wandb", "report", "save_model"}
+_NOT_SETTINGS_AT_ANY_DEPTH = {"seed", "device", "workers", "threads", "mirror"}
 _T = TypeVar("_T")
 
 
@@ -185,7 +183,7 @@ def _settings(run: Run) -> dict[str, str]:
         if isinstance(value, list):
             items = sorted(map(str, value)) if key in _INPUTS else map(str, value)
             value = "+".join(items) or "none"
-        if value is not None:
+        if value is not None and key.rsplit(".")[-1] not in _NOT_SETTINGS_AT_ANY_DEPTH:
             settings[key] = str(value).rsplit(".")[-1] if key.endswith("_target_") else str(value)
     return settings
 
@@ -202,10 +200,15 @@ def _differences(settings: list[dict[str, str]]) -> list[dict[str, str]]:
     for key in sorted(varying, key=lambda key: not key.endswith("_target_")):
         if (n := len(table[[*keys, key]].drop_duplicates())) > n_distinct:
             keys, n_distinct = [*keys, key], n
-    full = [key.removesuffix("._target_") for key in keys]
-    short = [key.rsplit(".")[-1] for key in full]
-    names = short if len(set(short)) == len(short) else full
+    names = [_shortest(key.removesuffix("._target_"), table.columns) for key in keys]
     return [dict(zip(names, row, strict=True)) for row in table[keys].to_numpy()]
+
+
+def _shortest(key: str, keys: Iterable[str]) -> str:
+    """The shortest ending of a dotted key that no other key has."""
+    parts, others = key.split("."), [f".{other}" for other in keys if other != key]
+    endings = (".".join(parts[start:]) for start in reversed(range(len(parts))))
+    return next((e for e in endings if not any(o.endswith(f".{e}") for o in others)), key)
 
 
 def _group(items: Iterable[_T], key: Callable[[_T], Hashable]) -> dict[Any, list[_T]]:

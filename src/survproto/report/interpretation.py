@@ -25,58 +25,27 @@ def drivers(run: Run) -> Iterator[Block]:
     table = run.table("attributions")
     if table is None:
         return
-    by_fold = table.pivot_table(
-        ["importance", "direction"], ["view", "feature"], "fold", dropna=True
-    )
     if not table["importance"].sum() > 0:
         raise UndefinedMetricError("no feature moves the risk")
     # Each fold's risk has its own scale, so folds are compared by shares. A fold whose model did
     # not select a feature gives it none.
-    importance = by_fold["importance"].fillna(0)
-    shares = (importance / importance.sum()).dropna(axis=1)
-    shares = shares.loc[shares.mean(axis=1).sort_values(ascending=False, kind="stable").index]
-    in_top = (shares.rank(ascending=False, method="first") <= _TOP) & (shares > 0)
-    features = pd.DataFrame(
-        {
-            "share": shares.mean(axis=1),
-            "share_sd": shares.std(axis=1),
-            "direction": table.groupby(["view", "feature"])["direction"]
-            .mean()
-            .reindex(shares.index),
-            f"folds_in_top_{_TOP}": in_top.sum(axis=1),
-        }
-    )
-    views = shares.groupby("view", sort=False).sum()
-    sizes = [f"{view} ({count(len(shares.loc[view]), 'feature')})" for view in views.index]
+    importance = table.pivot_table("importance", ["view", "feature"], "fold", fill_value=0)
+    shares = _largest_first((importance / importance.sum()).dropna(axis=1))
+    views = _largest_first(shares.groupby("view").sum())
+    view_of = shares.index.get_level_values("view")
+    labels = [f"{view} ({count((view_of == view).sum(), 'feature')})" for view in views.index]
     yield "Attributions describe the fitted models, not causes: correlated features share credit."
-    if (n_folds := shares.shape[1]) > 1:
-        pairs = np.triu_indices(n_folds, 1)
-        overlap = (in_top.T.astype(int) @ in_top.astype(int)).to_numpy()[pairs].mean()
-        agreement = pd.Series(shares.corr("spearman").to_numpy()[pairs]).mean()
-        yield (
-            f"Two folds' models share {overlap:.1f} of their top {min(_TOP, len(shares))} features "
-            f"on average, and the rank correlation over all {count(len(shares), 'feature')} is "
-            f"{number(agreement, '.2f')}. Folds share training patients, so even noise agrees "
-            "in part."
-        )
     yield Plot(
         "views",
-        "Each view's share of the absolute attribution, which grows with its number of "
-        "features. Bars are means and dots are folds.",
-        _bars(views, sizes, [GREY] * len(views), []),
+        "Each view's share of the absolute attribution, which grows with its number of features. "
+        "Bars are means and dots are folds.",
+        _bars(views, labels, [GREY] * len(views), []),
     )
-    by_view = pd.DataFrame({"share": views.mean(axis=1), "share_sd": views.std(axis=1)})
-    yield Table("views", "The share of each view.", by_view.reset_index())
-    top = features[features["share"] > 0].head(_TOP)
-    yield Plot(
-        "features",
-        "The features with the largest share. Bars are means and dots are folds; on the right, "
-        f"the number of folds that have the feature in their own top {_TOP}.",
-        _features_figure(shares.head(len(top)), top),
-    )
-    yield Table(
-        "features", "Every feature's share, direction and stability.", features.reset_index()
-    )
+    yield Table("views", "The share of each view.", _mean_share(views).reset_index())
+    direction = table.groupby(["view", "feature"])["direction"].mean()
+    # One covariate can outweigh a hundred genes, so the two are ranked apart.
+    yield from _ranking("features", shares[view_of != "clinical"], direction)
+    yield from _ranking("covariates", shares[view_of == "clinical"], direction)
 
 
 def codes(run: Run, patients: pd.DataFrame) -> Iterator[Block]:
@@ -139,15 +108,53 @@ def training(run: Run) -> Iterator[Block]:
     yield Plot("training", "One line for each fold.", figure)
 
 
-def _bars(shares: pd.DataFrame, labels: list[str], colours: list[str], notes: list[str]) -> Figure:
-    """A bar at each row's mean share and a dot for each fold, with a note at the right."""
+def _largest_first(shares: pd.DataFrame) -> pd.DataFrame:
+    return shares.loc[shares.mean(axis=1).sort_values(ascending=False, kind="stable").index]
+
+
+def _mean_share(shares: pd.DataFrame) -> pd.DataFrame:
+    return pd.DataFrame({"share": shares.mean(axis=1), "share_sd": shares.std(axis=1)})
+
+
+def _ranking(name: str, shares: pd.DataFrame, direction: pd.Series) -> Iterator[Block]:
+    """The largest shares as a figure, all of them as a table, and how stable the ranking is."""
+    if not shares.any(axis=None):
+        return
+    in_top = (shares.rank(ascending=False, method="first") <= _TOP) & (shares > 0)
+    table = _mean_share(shares).join(direction).assign(folds_in_top=in_top.sum(axis=1))
+    top = table[table["share"] > 0].head(_TOP)
+    caption = f"The {name} with the largest share. Bars are means and dots are folds."
+    notes = []
+    if (n_folds := shares.shape[1]) > 1 and len(shares) > _TOP:
+        pairs = np.triu_indices(n_folds, 1)
+        overlap = (in_top.T.astype(int) @ in_top.astype(int)).to_numpy()[pairs].mean()
+        agreement = pd.Series(shares.corr("spearman").to_numpy()[pairs]).mean()
+        yield (
+            f"Two folds' models share {overlap:.1f} of their top {_TOP} {name} on average, and "
+            f"the rank correlation over all {len(shares):,} is {number(agreement, '.2f')}. Folds "
+            "share training patients, so even noise agrees in part."
+        )
+        notes = [f"Top {_TOP} in", *(f"{n} of {n_folds}" for n in top["folds_in_top"])]
+        caption += f" On the right, the number of folds that have it in their own top {_TOP}."
+    shades = [RED if d > 0 else BLUE if d < 0 else GREY for d in top["direction"]]
+    labels = [f"{feature} ({view})" for view, feature in top.index]
+    figure = _bars(shares.head(len(top)), labels, shades, notes, below=0.25)
+    canvas.legend(figure, {"Higher value, higher risk": RED, "Higher value, lower risk": BLUE}, "s")
+    yield Plot(name, caption, figure)
+    yield Table(name, f"Share, direction and stability of all {name}.", table.reset_index())
+
+
+def _bars(
+    shares: pd.DataFrame, labels: list[str], colours: list[str], notes: list[str], below: float = 0
+) -> Figure:
+    """A bar at each row's mean share and a dot for each fold, with a heading and notes at right."""
     labels, y = [shorten(label) for label in labels], np.arange(len(shares))
     figure, (ax,) = panels(
         1,
         (3.4, 0.17 * len(y) + 0.1),
         left=text_width(labels) + 0.2,
-        right=0.6,
-        below=0.25 if notes else 0,
+        right=0.75,
+        below=below,
     )
     ax.barh(y, 100 * shares.mean(axis=1), color=colours, height=0.7, alpha=0.75)
     ax.plot(
@@ -157,23 +164,11 @@ def _bars(shares: pd.DataFrame, labels: list[str], colours: list[str], notes: li
         markersize=2.5,
         clip_on=False,
     )
-    for row, note in enumerate(notes):
+    for row, note in enumerate(notes, -1):
         ax.text(1.04, row, note, transform=ax.get_yaxis_transform(), va="center")
     ax.set_yticks(y, labels)
     ax.set(ylim=(len(y) - 0.3, -0.7), xlim=(0, None), xlabel="Share of attribution (%)")
     ax.tick_params(axis="y", length=0)
-    return figure
-
-
-def _features_figure(shares: pd.DataFrame, top: pd.DataFrame) -> Figure:
-    shades = [RED if d > 0 else BLUE if d < 0 else GREY for d in top["direction"]]
-    notes = [f"{n} of {shares.shape[1]}" for n in top[f"folds_in_top_{_TOP}"]]
-    figure = _bars(shares, [f"{feature} ({view})" for view, feature in top.index], shades, notes)
-    (ax,) = figure.axes
-    ax.text(
-        1.04, -1.2, f"Top {_TOP}", transform=ax.get_yaxis_transform(), va="center", weight="bold"
-    )
-    canvas.legend(figure, {"Higher value, higher risk": RED, "Higher value, lower risk": BLUE}, "s")
     return figure
 
 

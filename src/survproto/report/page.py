@@ -31,13 +31,14 @@ def write_report(run: Path, analysis: Mapping[str, Any] | None = None) -> Path:
     annotations = (pd.DataFrame() if table is None else table.set_index("patient")).reindex(
         patients.index
     )
+    uses_covariates = bool((loaded.config.get("dataset") or {}).get("covariates"))
     intervals = accuracy.intervals(loaded)
     sections = {
         "Data": _data(loaded, patients),
         "Discrimination": accuracy.discrimination(loaded, intervals),
         "Calibration": accuracy.calibration(loaded, patients),
         "Risk groups": prognosis.groups(patients),
-        "Cox models": prognosis.cox_models(patients, annotations, plan.factors),
+        "Cox models": prognosis.cox_models(patients, annotations, plan.factors, uses_covariates),
         "Treatment": prognosis.treatments(patients, annotations, plan.treatments),
         "What drives the risk": interpretation.drivers(loaded),
         "Codes and prototypes": interpretation.codes(loaded, patients),
@@ -67,5 +68,7 @@ def _data(run: Run, patients: pd.DataFrame) -> Iterator[Block]:
     if n_repeats > 1:
         yield "Curves and Cox tables count each patient once, with the first repeat's prediction."
     if (account := run.table("account")) is not None:
-        shown = account.rename(columns=str.capitalize)
+        facts = account["fact"] + ": " + account["value"].fillna("").astype(str)
+        shown = facts.groupby(account["subject"], sort=False).agg(" · ".join).reset_index()
+        shown.columns = ["Subject", "Facts"]
         yield Table("account", "What was read, matched and dropped.", account, shown)

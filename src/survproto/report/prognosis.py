@@ -42,9 +42,17 @@ def groups(patients: pd.DataFrame) -> Iterator[Block]:
 
 
 def cox_models(
-    patients: pd.DataFrame, annotations: pd.DataFrame, factors: Sequence[Factor]
+    patients: pd.DataFrame,
+    annotations: pd.DataFrame,
+    factors: Sequence[Factor],
+    uses_covariates: bool,
 ) -> Iterator[Block]:
     """The risk group and each clinical factor in a Cox model of its own, then all in one."""
+    if uses_covariates:
+        yield (
+            "This model's risk already draws on clinical columns, so an adjusted hazard ratio "
+            "above 1 does not show that the omics add anything."
+        )
     risk = Factor("risk_group", _RISK, exposed=["high"], reference=["low"])
     fits, usable = [], []
     for factor, source in [(risk, patients), *((factor, annotations) for factor in factors)]:
