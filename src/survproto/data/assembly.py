@@ -156,7 +156,7 @@ def _clinical(
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     """The covariates and the annotations."""
     standard = covariates == "standard"
-    names = [covariates] if isinstance(covariates, str) else list(covariates or ())
+    names = [covariates] if isinstance(covariates, str) else list(map(str, covariates or ()))
     names = list(STANDARD_COVARIATES) if standard else names
     columns: dict[str, pd.Series] = {}
     predictors: list[str] = []

@@ -47,14 +47,16 @@ class Notation:
     Attributes:
         decimal: The decimal mark. If ``None``, the first cells that show it decide.
         semicolons: Whether fields end in semicolons, as they do where ``1.234`` is over a thousand.
+        whole: Whether the numbers count something, as days do, so that three decimals are suspect.
     """
 
     decimal: str | None = None
     semicolons: bool = False
+    whole: bool = False
 
     def parse(self, cells: pa.Array, place: Callable[[int], str]) -> np.ndarray:
         """Read text as float64, with NaN for gaps. ``place`` names a position in messages."""
-        if self.decimal == "." or not (self.decimal or self.semicolons):
+        if self.decimal == "." or not (self.decimal or self.semicolons or self.whole):
             try:  # Nearly all files are plain, and the patterns below cost ten times as much.
                 plain = pc.if_else(pc.is_in(cells, _USUAL_GAPS), None, cells)
                 return plain.cast(pa.float64()).to_numpy(zero_copy_only=False)
@@ -79,9 +81,9 @@ class Notation:
             return self.decimal
         grouped = r"^[+-]?\d+[.,]\d{3}$"
         n_grouped, has_comma = _count(cells, grouped), _count(cells, ",") > 0
-        if not n_grouped or not (has_comma or self.semicolons):
+        if not n_grouped or not (has_comma or self.semicolons or self.whole):
             return "."
-        if self.semicolons and n_grouped == point:  # Three decimals throughout.
+        if self.semicolons and not self.whole and n_grouped == point:  # Three decimals throughout.
             return "," if has_comma else "."
         first = pc.index(pc.match_substring_regex(cells, grouped), True).as_py()
         raise UserError(

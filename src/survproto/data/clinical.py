@@ -119,7 +119,8 @@ def _standard_sources(table: Table) -> dict[str, str]:
     """For each standard name, the column that holds it: its namesake, else the fullest synonym."""
     sources = {}
     for name, synonyms in _SYNONYMS.items():
-        found = sorted(c for c in set(table.cells) if re.fullmatch(synonyms, column_key(c)))
+        pattern = f"({synonyms})( demographic| diagnoses)?"  # As in Xena's copies of GDC tables.
+        found = sorted(c for c in set(table.cells) if re.fullmatch(pattern, column_key(c)))
         counts = {column: table.text(column).count() for column in found}
         if source := table.find(name) or max(counts, key=counts.__getitem__, default=None):
             sources[name] = source

@@ -5,12 +5,11 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 from survproto.data import limits
 from survproto.data.assembly import TABLES, Features, assemble, choose_views
 from survproto.data.cohort import Cohort, Fact
-from survproto.data.ids import listed
+from survproto.data.ids import column_key, listed
 from survproto.data.matrices import Matrix, read_matrix
 from survproto.data.outcomes import OutcomeFormat
 from survproto.data.sheets import WORKBOOKS, reading
@@ -47,6 +46,16 @@ class Layout(OutcomeFormat):
     id_column: str | None = None
     decimal: str | None = None
 
+    def __post_init__(self) -> None:
+        for name, value in vars(self).items():
+            kind = Mapping if name in ("files", "event_coding") else str
+            parts = value if name == "time_column" and isinstance(value, list | tuple) else [value]
+            if value is not None and not all(isinstance(part, kind) for part in parts):
+                expected = "text" if kind is str else "a mapping, as in {key:value}"
+                raise UserError(f"dataset.{name} must be {expected}, not {value!r}.")
+        if self.decimal not in _DECIMALS:
+            raise UserError(f"dataset.decimal must be point or comma, not {self.decimal!r}.")
+
 
 def read_folder(
     path: Path,
@@ -62,8 +71,6 @@ def read_folder(
 
     With ``optional_views``, those of ``views`` that the folder lacks are passed over.
     """
-    if layout.decimal not in _DECIMALS:
-        raise UserError(f"dataset.decimal must be point or comma, not {layout.decimal!r}.")
     decimal = _DECIMALS[layout.decimal]
     files = _find_files(path, layout.files or {}, [*(views or ()), *(features or ())])
     if features is not None:
@@ -71,6 +78,9 @@ def read_folder(
     paths = {files[role] for role in TABLES if role in files}
     read = {file: read_table(file, layout.id_column, decimal) for file in sorted(paths)}
     tables = {role: read[files[role]] for role in TABLES if role in files}
+    id_keys = {column_key(column) for table in read.values() for column in table.id_columns}
+    if layout.id_column and read and column_key(layout.id_column) not in id_keys:
+        raise UserError(f"dataset.id_column: no table in {path} has {layout.id_column!r}.")
     matrices: dict[str, Callable[[], Matrix]] = {}
     for view, file in files.items():
         if file.suffix.lower() == ".h5mu":
@@ -155,8 +165,8 @@ def _read_mudata(path: Path) -> tuple[dict[str, Callable[[], Matrix]], Table]:
     except ImportError as error:
         raise UserError(f"To read {path}: pip install 'survproto[mudata]'") from error
 
-    def read(name: str, modality: Any) -> Matrix:
-        limits.check_shape(path, *modality.shape)
+    def read(name: str, shape: tuple[int, int]) -> Matrix:
+        limits.check_shape(path, *shape)
         with reading(path):
             return Matrix.from_frame(mudata.read_h5ad(path, name).to_df(), f"{path}, {name}")
 
@@ -164,6 +174,6 @@ def _read_mudata(path: Path) -> tuple[dict[str, Callable[[], Matrix]], Table]:
         data = mudata.read_h5mu(path, backed="r")
         data.file.close()
     matrices: dict[str, Callable[[], Matrix]] = {
-        name: partial(read, name, modality) for name, modality in data.mod.items()
+        name: partial(read, name, modality.shape) for name, modality in data.mod.items()
     }
     return matrices, Table.from_frame(data.obs, str(path))

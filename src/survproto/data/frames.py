@@ -10,6 +10,7 @@ from survproto.data.cohort import Cohort
 from survproto.data.matrices import Matrix
 from survproto.data.outcomes import OutcomeFormat
 from survproto.data.tables import Table
+from survproto.errors import UserError
 
 
 def cohort_from_frames(
@@ -33,6 +34,9 @@ def cohort_from_frames(
         complete: Whether to keep only the patients who have every view.
         features: A saved model's features per view, for patients who are to be scored.
     """
+    given = [*views.values(), *(frame for frame in (outcome, clinical) if frame is not None)]
+    if not all(isinstance(frame, pd.DataFrame) for frame in given):
+        raise UserError("Views, outcome and clinical must be data frames, indexed by patient id.")
     names = choose_views(name, list(views), None, features)
     frames = {"survival": ("outcome", outcome), "clinical": ("clinical", clinical)}
     return assemble(

@@ -6,6 +6,22 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
+# The keys of columns that hold ids, in order of preference: Xena and GDC have a "patient_id"
+# too, which holds only part of the barcode.
+PATIENT_COLUMNS = (
+    "patient",
+    "bcr patient barcode",
+    "patient id",
+    "patientid",
+    "patient identifier",
+    "case submitter id",
+)
+SAMPLE_COLUMNS = ("sample", "sample id", "sampleid", "sample name", "samplenames", "barcode", "id")
+SYMBOL_COLUMNS = ("hugo symbol", "gene symbol", "symbol", "gene", "probe", "feature")
+_NUMBERED_COLUMNS = ("entrez gene id", "entrez id", "gene id", "locus id")
+LABEL_COLUMNS = {*PATIENT_COLUMNS, *SAMPLE_COLUMNS, *SYMBOL_COLUMNS, *_NUMBERED_COLUMNS}
+TOTALS = ("total", "totals", "sum", "grand total")
+
 _SEPARATORS = re.compile(r"[\s._\-‐-―−]+")
 _BARCODE = re.compile(r"(TCGA-\w{2}-\w{4})(?:-(\d\d)[A-Z]?(?:-.*)?)?")
 # R puts an X before a name that starts with a digit; a spreadsheet turns 007 into 7 or 7.0.

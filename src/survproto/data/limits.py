@@ -22,9 +22,9 @@ def check_shape(name: object, n_rows: int, n_columns: int, *, matrix: bool = Tru
         )
 
 
-def check_unpacked(path: Path, n_bytes: int) -> None:
-    """Refuse a compressed file that unpacks to far more than measurements do."""
-    if n_bytes > max(FREE_UNPACKED_BYTES, COMPRESSION_RATIO * path.stat().st_size):
+def check_unpacked(path: Path, n_bytes: int, n_packed: int | None = None) -> None:
+    """Refuse a file that unpacks, whole or in its first ``n_packed`` bytes, to implausibly much."""
+    if n_bytes > max(FREE_UNPACKED_BYTES, COMPRESSION_RATIO * (n_packed or path.stat().st_size)):
         raise UserError(
             f"{path} is damaged, or unpacks to over {COMPRESSION_RATIO} times its size. "
             "If it is sound, save it as uncompressed text."

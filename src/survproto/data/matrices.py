@@ -12,14 +12,10 @@ import pyarrow as pa
 
 from survproto.data import limits
 from survproto.data.cells import Notation, as_text, is_word, tidy
-from survproto.data.ids import column_key, listed
+from survproto.data.ids import LABEL_COLUMNS, SYMBOL_COLUMNS, column_key, listed
 from survproto.data.sheets import Sheet, open_sheet, read_parquet, reading
-from survproto.data.tables import PATIENT_COLUMNS, SAMPLE_COLUMNS
 from survproto.errors import UserError
 
-_SYMBOL_COLUMNS = ("hugo symbol", "gene symbol", "symbol", "gene", "probe", "feature")
-_NUMBERED_COLUMNS = ("entrez gene id", "entrez id", "gene id", "locus id")
-_LABEL_COLUMNS = {*_SYMBOL_COLUMNS, *_NUMBERED_COLUMNS, *PATIENT_COLUMNS, *SAMPLE_COLUMNS}
 _HEAD_ROWS = 20
 
 
@@ -93,16 +89,14 @@ def _split_columns(header: list[str], head: pa.Array, name: str) -> tuple[np.nda
     words = is_word(tidy(head)).reshape(-1, len(header))
     text = (words == 1).sum(axis=0) > (words == 0).sum(axis=0)
     keys = [column_key(column) for column in header]
-    described = text | np.array([key in _LABEL_COLUMNS for key in keys])
-    described[0] |= not header[0] or not described.any()
-    # With numbers for ids and a column of notes, the ids still come first.
-    described[0] |= len(set(head[:: len(header)].to_pylist())) == len(words) and not any(
-        key in _LABEL_COLUMNS or len(set(head[i :: len(header)].to_pylist())) == len(words)
-        for i, key in enumerate(keys)
-        if described[i]
-    )
+    named = np.array([key in LABEL_COLUMNS for key in keys])
+    rows = head.to_numpy(zero_copy_only=False).reshape(words.shape)
+    labelled = named.any() or any(len(set(cells)) == len(rows) for cells in rows.T[text])
+    described = text | named
+    described[0] |= not (header[0] and labelled)  # Ids may be numbers.
     order = sorted(
-        np.flatnonzero(described), key=lambda i: (keys[i] not in _SYMBOL_COLUMNS, not text[i])
+        np.flatnonzero(described),
+        key=lambda i: (keys[i] not in SYMBOL_COLUMNS, not named[i], not text[i]),
     )
     measured = np.flatnonzero(~described)
     if 2 * text.sum() > len(header) + 10 or not len(measured):

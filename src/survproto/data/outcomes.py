@@ -83,7 +83,7 @@ def read_outcomes(table: Table, format: OutcomeFormat, owners: Owners, note: Not
     times, status = found
     note("columns", f"time in {' or '.join(times)}; status in {status}")
     event = _events(table, status, format.event_coding, note)
-    days = [table.numbers(name) * _days_per_unit(table, name, format, note) for name in times]
+    days = [_days(table, name, format, note) for name in times]
     time = np.where(event == 1, days[0], days[-1])
 
     keys = row_keys(table, owners)
@@ -157,7 +157,7 @@ def _usual_meaning(value: str, column: str) -> float | None:
     return _STATUS.get(word.strip(), _STATUS.get(code.strip()))
 
 
-def _days_per_unit(table: Table, column: str, format: OutcomeFormat, note: Note) -> float:
+def _days(table: Table, column: str, format: OutcomeFormat, note: Note) -> np.ndarray:
     stated = [column]
     for name in (f"{column} unit", f"{column_key(column).removesuffix(' time')} unit"):
         if unit_column := table.find(name):  # Xena has OS.unit beside OS.time.
@@ -171,9 +171,11 @@ def _days_per_unit(table: Table, column: str, format: OutcomeFormat, note: Note)
             f"It must be just one of {listed(_DAYS)}; see dataset.time_unit."
         )
     note(f"unit of {column}", next(iter(units), "days, since none is stated"))
-    if not units and 0 < (longest := np.nan_to_num(table.numbers(column)).max(initial=0)) < 365:
+    days = _DAYS[next(iter(units), "days")]
+    times = table.numbers(column, whole=days == 1) * days
+    if not units and 0 < (longest := np.nan_to_num(times).max(initial=0)) < 365:
         log.warning(
             f"{table.name}: the longest follow-up is {longest:g}, read as days. "
             "If these are months or years, set dataset.time_unit."
         )
-    return _DAYS[units.pop()] if units else 1.0
+    return times

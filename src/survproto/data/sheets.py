@@ -2,14 +2,13 @@
 
 import csv
 import gzip
-import re
+import io
 import zipfile
 import zlib
-from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from itertools import chain, dropwhile, pairwise
+from itertools import chain
 from pathlib import Path
 from typing import IO
 
@@ -21,14 +20,15 @@ import pyarrow.parquet as pq
 from python_calamine import CalamineError, CalamineWorkbook
 
 from survproto.data import limits
-from survproto.data.cells import Notation, as_text, is_word, tidy
+from survproto.data.cells import Notation, as_text
+from survproto.data.headers import find_header, find_separator, without_comments
+from survproto.data.ids import listed
 from survproto.errors import UserError
 
 WORKBOOKS = (".xlsx", ".xls", ".ods")
 _ROWS = pa.list_(pa.string())
 _CHUNK_CHARACTERS = 2_000_000
 _HEAD_ROWS = 100
-_COMMENT = re.compile(r"#[^,;\t]|sep=|```")
 _DAMAGE = (OSError, EOFError, zlib.error, zipfile.BadZipFile, pa.ArrowException, CalamineError)
 
 
@@ -81,7 +81,7 @@ def open_sheet(path: Path, decimal: str | None, *, matrix: bool) -> Sheet:
         separator, blocks = _text_rows(path)
     first = next(blocks)
     head = [[cell.strip() for cell in row] for row in first[:_HEAD_ROWS].to_pylist()]
-    header, start = _find_header(head, path)
+    header, start = find_header(head, path)
     body = _regular(chain([first[start:]], blocks), len(header), path, matrix)
     return Sheet(header, body, Notation(decimal, semicolons=separator == ";"))
 
@@ -90,20 +90,21 @@ def _workbook_rows(path: Path) -> pa.Array:
     if zipfile.is_zipfile(path):
         with zipfile.ZipFile(path) as archive:
             limits.check_unpacked(path, sum(member.file_size for member in archive.infolist()))
-    with CalamineWorkbook.from_path(path) as workbook:
-        sheets = {name: workbook.get_sheet_by_name(name) for name in workbook.sheet_names}
-    filled = [name for name, sheet in sheets.items() if sheet.height]
-    if len(filled) != 1:
-        raise UserError(f"{path} has {len(filled)} sheets with content. Save one table per file.")
-    rows = ([as_text(cell) for cell in row] for row in sheets[filled[0]].iter_rows())
+    with CalamineWorkbook.from_path(path) as book:
+        sheets = [book.get_sheet_by_name(n, load_merged_cells=False) for n in book.sheet_names]
+    tables = [sheet for sheet in sheets if sheet.height > 2 and sheet.width > 1] or sheets[:1]
+    if len(tables) > 1:
+        names = listed(sheet.name for sheet in tables)
+        raise UserError(f"{path} has a table in each of the sheets {names}. Keep one per file.")
+    rows = ([as_text(cell) for cell in row] for row in tables[0].to_python())
     return pa.array([row for row in rows if any(row)], _ROWS)
 
 
 def _text_rows(path: Path) -> tuple[str, Iterator[pa.Array]]:
     """The separator, and blocks of the rows that are not empty."""
     chunks = _line_chunks(path)
-    first = list(dropwhile(_COMMENT.match, next(chunks, [])))
-    separator = _find_separator(first[:_HEAD_ROWS], path)
+    first = without_comments(next(chunks, []))
+    separator = find_separator(first[:_HEAD_ROWS], path)
     return separator, (_split(lines, separator) for lines in chain([first], chunks))
 
 
@@ -114,14 +115,17 @@ def _line_chunks(path: Path) -> Iterator[list[str]]:
             raw.seek(max(path.stat().st_size - 4, 0))
             limits.check_unpacked(path, int.from_bytes(raw.read(), "little"))
     n_characters = n_lines = 0
-    with (gzip.open if packed else open)(path, "rt", encoding="utf-8-sig") as stream:
+    with (
+        path.open("rb") as raw,
+        io.TextIOWrapper(gzip.GzipFile(fileobj=raw) if packed else raw, "utf-8-sig") as stream,
+    ):
         while text := stream.read(_CHUNK_CHARACTERS):
             # Two more lines, so that even the widest header comes with a row of data.
             text += _line(stream, path) + _line(stream, path)
             if text.count('"') % 2:
                 text += _quoted_rest(stream, path)
             n_characters, n_lines = n_characters + len(text), n_lines + text.count("\n")
-            limits.check_unpacked(path, n_characters)
+            limits.check_unpacked(path, n_characters, raw.tell())
             limits.check_shape(path, n_lines, 1)
             yield [line for line in text.replace("\0", "").split("\n") if line.strip(" \t,;")]
 
@@ -143,31 +147,6 @@ def _quoted_rest(stream: IO[str], path: Path) -> str:
     return text
 
 
-def _usual_width(widths: list[int]) -> int:
-    counts = Counter(widths)
-    return max(counts, key=lambda width: counts[width] * width, default=0)
-
-
-def _find_separator(lines: list[str], path: Path) -> str:
-    """The character that splits most lines equally. Spaces count only if nothing else does."""
-    lines = re.sub(r'"[^"]*"', "q", "\n".join(lines)).split("\n")
-    agreeing = {}
-    for separator in "\t;, ":
-        widths = [len(line.split(separator.strip(" ") or None)) for line in lines]
-        usual = _usual_width(widths)
-        limits.check_shape(path, 1, max(widths))
-        agreeing[separator] = sum(width > 1 and 0 <= usual - width <= 1 for width in widths)
-    best = max("\t;,", key=agreeing.__getitem__)
-    if agreeing[" "] >= 2 * agreeing[best]:
-        best = " "
-    if not agreeing[best]:
-        raise UserError(
-            f"{path} holds no table: it is empty, or has no columns separated by commas, "
-            "semicolons, tabs or spaces."
-        )
-    return best
-
-
 def _split(lines: list[str], separator: str) -> pa.Array:
     if separator == " ":
         lines = [line.strip() for line in lines]
@@ -183,26 +162,6 @@ def _split(lines: list[str], separator: str) -> pa.Array:
     return (
         pc.ascii_split_whitespace(bare) if separator == " " else pc.split_pattern(bare, separator)
     )
-
-
-def _find_header(head: list[list[str]], path: Path) -> tuple[list[str], int]:
-    """The first row that names most columns, and the position of the first row of data."""
-    width = _usual_width([len(row) for row in head])
-    full = [row for row in head if len(row) == width]
-    used = [column for column in range(1, width) if any(row[column] for row in full)]
-    for position, (row, below) in enumerate(pairwise(head)):
-        if _COMMENT.match(row[0]):
-            continue
-        # R leaves out the name of the first column. A title of that width has no numbers below it.
-        unnamed = len(row) + 1 == width == len(below) and (row[-1] == "" or width - 1 in used)
-        if unnamed and (position == 0 or (is_word(tidy(pa.array(below))) == 0).any()):
-            row = ["", *row]
-        row = row + [""] * (width - len(row))
-        if 2 * sum(bool(row[column]) for column in used) > len(used):
-            # GDC Biotab follows the header with other names for the columns, and their CDE ids.
-            biotab = any(cells[0].startswith("CDE_ID:") for cells in head[position + 2 :][:1])
-            return row[:width] + [name for name in row[width:] if name], position + 1 + 2 * biotab
-    raise UserError(f"{path} has no header with rows of data below it.")
 
 
 def _regular(

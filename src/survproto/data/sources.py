@@ -46,6 +46,8 @@ def load(
         mirror: An address to download from, in place of the original hosts.
         **layout: The fields of ``Layout``.
     """
+    if not isinstance(complete, bool) or not isinstance(stratified, bool):
+        raise UserError("dataset.complete and dataset.stratified are either true or false.")
     views = _names(views) or (None if path is not None or features else list(PAPER_VIEWS))
     wanted = views or list(features or ())
 

@@ -10,24 +10,21 @@ import pandas as pd
 import pyarrow as pa
 
 from survproto.data.cells import Notation, as_text, is_word, tidy
-from survproto.data.ids import Owners, column_key, listed, patient_key, sample_key
+from survproto.data.ids import (
+    PATIENT_COLUMNS,
+    SAMPLE_COLUMNS,
+    TOTALS,
+    Owners,
+    column_key,
+    listed,
+    patient_key,
+    sample_key,
+)
 from survproto.data.sheets import open_sheet, read_parquet, reading
 from survproto.errors import UserError
 
 # Adds a fact and its value to the account.
 Note = Callable[[str, object], None]
-
-# In order of preference: Xena and GDC have a "patient_id" too, which holds part of the barcode.
-PATIENT_COLUMNS = (
-    "patient",
-    "bcr patient barcode",
-    "patient id",
-    "patientid",
-    "patient identifier",
-    "case submitter id",
-)
-SAMPLE_COLUMNS = ("sample", "sample id", "sampleid", "sample name", "samplenames", "barcode", "id")
-TOTALS = ("total", "totals", "sum", "grand total")
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,6 +37,7 @@ class Table:
         patients: Each row's patient as the file spells them, else its sample; empty if neither.
         samples: Each row's sample, else its patient.
         notation: How the file writes numbers.
+        id_columns: The columns that the ids came from.
     """
 
     name: str
@@ -47,6 +45,7 @@ class Table:
     patients: np.ndarray
     samples: np.ndarray
     notation: Notation
+    id_columns: tuple[str, ...] = ()
 
     @classmethod
     def from_frame(cls, frame: pd.DataFrame, name: str) -> Self:
@@ -62,13 +61,14 @@ class Table:
         """A column's tidy text, with ``None`` for gaps."""
         return pd.Series(tidy(pa.array(self._raw(column), pa.string())).to_pylist(), dtype=object)
 
-    def numbers(self, column: str) -> np.ndarray:
+    def numbers(self, column: str, *, whole: bool = False) -> np.ndarray:
         """A column as float64, with NaN for gaps. Other text and infinities are refused."""
 
         def place(row: int) -> str:
             return f"{self.name}, row {self.samples[row]!r}, column {column!r}"
 
-        values = replace(self.notation).parse(pa.array(self._raw(column), pa.string()), place)
+        notation = replace(self.notation, whole=whole)
+        values = notation.parse(pa.array(self._raw(column), pa.string()), place)
         if np.isinf(values).any():
             raise UserError(f"{place(int(np.isinf(values).argmax()))}: the value is infinite.")
         return values
@@ -95,12 +95,14 @@ def read_table(path: Path, id_column: str | None = None, decimal: str | None = N
     columns = [column for column in found if column is not None] or [_likely_ids(cells)]
     first, last = (cells[[column]].to_numpy()[:, 0] for column in (columns[0], columns[-1]))
     patients, samples = np.where(first == "", last, first), np.where(last == "", first, last)
+    if not any(patients):
+        raise UserError(f"{path} has no ids in its column {columns[0]!r}.")
     # A sample column that several patients share holds something else, such as the tissue.
     if pd.Series(map(patient_key, patients)).groupby(samples).nunique().max() > 1:
         samples, columns = patients, columns[:1]
     keep = np.array([id.casefold() not in TOTALS for id in patients], dtype=bool)
     cells = cells.loc[keep, ~cells.columns.isin([*columns, ""])].reset_index(drop=True)
-    return Table(str(path), cells, patients[keep], samples[keep], notation)
+    return Table(str(path), cells, patients[keep], samples[keep], notation, tuple(columns))
 
 
 def find_owners(tables: Iterable[Table]) -> Owners:

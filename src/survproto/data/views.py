@@ -1,15 +1,24 @@
 """From a matrix to a view: which side is the patients, which sample is theirs, which features."""
 
+import unicodedata
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from survproto.data.ids import Owners, column_key, feature_key, is_tumour, listed, sample_rank
+from survproto.data.ids import (
+    TOTALS,
+    Owners,
+    column_key,
+    feature_key,
+    is_tumour,
+    listed,
+    sample_rank,
+)
 from survproto.data.matrices import Matrix
 from survproto.data.outcomes import OUTCOME_COLUMNS
-from survproto.data.tables import TOTALS, Note, no_overlap
+from survproto.data.tables import Note, no_overlap
 from survproto.errors import UserError
 
 _BLOCK_CELLS = 4_000_000
@@ -99,7 +108,7 @@ def _orient(
 def _clean_features(
     names: list[str], values: np.ndarray, file: str, note: Note
 ) -> tuple[pd.Index, np.ndarray]:
-    features = pd.Index(names, dtype=object)
+    features = pd.Index([unicodedata.normalize("NFC", name) for name in names], dtype=object)
     keep = np.array([name != "" and column_key(name) not in _NOT_FEATURES for name in names])
     if not keep.all():
         note("dropped: unnamed, totals or outcomes", listed(map(repr, features[~keep])))
@@ -112,7 +121,7 @@ def _clean_features(
     kept = values[:, keep]
     if len(repeated):
         copies = pd.DataFrame(values[:, repeated].T, features[repeated], dtype=float)
-        means = copies.groupby(level=0).mean().mask(np.isinf(copies).groupby(level=0).any(), np.inf)
+        means = copies.replace(-np.inf, np.inf).groupby(level=0).mean()  # inf - inf would be a gap.
         kept[:, features[keep].get_indexer(means.index)] = means.to_numpy().T
         note("repeated features, averaged", listed(means.index))
     return features[keep], kept
