@@ -108,7 +108,7 @@ def test_awkward_names_stay_text(full):
         ({"edit": lambda t: t.drop(columns="clinical_risk")}, ["no clinical-only model"]),
         (
             {"edit": lambda t: t.assign(stratum=t["time"] // 500, risk=-(t["time"] // 500))},
-            ["C-index within cohorts 0.500", "does not clearly beat chance"],
+            ["C-index within cohorts 0.500", "only equals chance"],
         ),
         ({"protocol": "paper"}, ["optimistic run cannot show"]),
         ({"simulated": True}, ["simulated patients"]),

@@ -91,7 +91,7 @@ def calibration(patients: pd.DataFrame, predicted: pd.Series, day: float) -> pd.
     """
     known = patients.assign(predicted=predicted).dropna(subset="predicted")
     n_groups = np.clip(len(known) // _SMALLEST_GROUP, 1, _CALIBRATION_GROUPS)
-    rank = known["predicted"].rank(method="min") - 1
+    rank = known["predicted"].rank(method="first") - 1
     rows = []
     for _, group in known.groupby((rank * n_groups // len(known)).to_numpy()):
         curve = kaplan_meier(group)

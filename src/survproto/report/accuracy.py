@@ -84,7 +84,8 @@ def discrimination(run: Run, found: Intervals) -> Iterator[Block]:
         yield Plot(
             "discrimination",
             "Each fold is scored on its own and the folds are averaged. The 95% intervals come "
-            "from resampling patients, with the fitted models held fixed.",
+            "from resampling patients; they hold the fitted models fixed, so they are somewhat "
+            "too narrow.",
             forest(lines, "Pairs ranked correctly (0.5 is chance)", ["Mean (95% CI)"], 0.5),
         )
         shown = pd.DataFrame(
@@ -158,8 +159,8 @@ def _with_ci(value: Interval, spec: str = ".3f") -> str:
 
 
 def _against(value: Interval, null: float) -> str:
-    if value.low == value.high != null:  # so few pairs that every resample agrees
-        return "has too few events to be compared with"
+    if value.low == value.high:  # the same ranking, or so few pairs that every resample agrees
+        return "only equals" if value.low == null else "has too few events to be compared with"
     if value.low > null:
         return "beats"
     return "does worse than" if value.high < null else "does not clearly beat"

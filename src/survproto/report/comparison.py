@@ -117,11 +117,10 @@ def _scores(study: Study) -> Iterator[Block]:
             "its own column, and runs in different columns are never paired."
         )
     for metric, title in METRICS.items():
-        scores = {entry: entry.scores(metric) for entry in study.entries}
+        scores = {entry: v for entry in study.entries if (v := entry.scores(metric)).count()}
         rows = [
             (entry.method, entry.cohort, values.mean(), values.std(), values.count(), _seeds(entry))
             for entry, values in scores.items()
-            if values.count()
         ]
         if rows:
             data = pd.DataFrame(rows, columns=["method", "dataset", "mean", "sd", "folds", "seeds"])
@@ -147,7 +146,8 @@ def _grid(scores: dict[Entry, pd.Series], with_spread: bool) -> pd.DataFrame:
             [method, *(texts.get(c, "") for c in cohorts), number(means.mean(skipna=False))]
         )
     table = pd.DataFrame(rows, columns=["Method", *cohorts, MEAN])
-    return table if len(cohorts) > 1 else table.iloc[:, :-1]
+    has_means = len(cohorts) > 1 and any(len(row) == len(cohorts) for row in by_method.values())
+    return table if has_means else table.iloc[:, :-1]
 
 
 def _paired(name: str, candidates: Sequence[tuple[Entry, Entry]]) -> Iterator[Block]:

@@ -132,7 +132,8 @@ def _draw_curves(
         _margin_text(ax, shorten(name, 24), 0.57 + line * _LINE, color=shade)
     _margin_text(ax, "At risk", 0.57 - _LINE, weight="bold")
     if not np.isnan(p := log_rank(patients, panel.groups)):
-        ax.text(1, 1, f"Log-rank {p_value(p, 'p')}", transform=ax.transAxes, ha="right", va="top")
+        test = "Log-rank within cohorts" if "stratum" in patients else "Log-rank"
+        ax.text(1, 1, f"{test} {p_value(p, 'p')}", transform=ax.transAxes, ha="right", va="top")
     ax.set(xlim=(0, end), ylim=(0, 1 + 0.16 / size[1]), xticks=ticks)
     ax.set(xlabel="Years", ylabel="Survival probability")
     ax.spines["left"].set_bounds(0, 1)

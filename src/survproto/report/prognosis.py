@@ -37,7 +37,7 @@ def groups(patients: pd.DataFrame) -> Iterator[Block]:
         survival_curves([Curves("", patients, names)], RISK_COLOURS),
     )
     table = summarise(patients, names)
-    caption = "A median is missing where the curve stays above one half."
+    caption = "The two groups. A median is missing where the curve stays above one half."
     yield Table("risk_groups", caption, table, _show_summary(table))
 
 
