@@ -66,6 +66,16 @@ def test_other_inputs_make_other_rows(make_run, tmp_path):
     assert methods == {"ridge (covariates=none)", "ridge (covariates=age+sex)"}
 
 
+def test_saved_models_validated_on_one_cohort_get_an_interval_but_no_t_test(make_run, tmp_path):
+    for model in ("kidney", "pooled"):
+        make_run(tmp_path / "runs" / model, protocol="external", folds=1, config={"model": model})
+    write_comparison(tmp_path / "runs", tmp_path / "out")
+    (row,) = read_csv(tmp_path / "out/tables/external_differences.csv").itertuples()
+    assert (row.method, row.reference) == ("ridge (model=pooled)", "ridge (model=kidney)")
+    assert row.low < row.difference < row.high
+    assert np.isnan(row.p)
+
+
 def test_a_key_is_shortened_only_as_far_as_it_stays_clear(make_run, tmp_path):
     for weight in (0, 1):
         config = {"model": {"cox": {"weight": 1}, "contrast": {"weight": weight}}}

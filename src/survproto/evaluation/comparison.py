@@ -14,9 +14,10 @@ from survproto.evaluation.bootstrap import Draws, bootstrap
 from survproto.evaluation.run import Run
 
 PROPOSED = ("survproto", "pclsurv", "slcgf")
-_INPUTS = ("dataset.views", "dataset.covariates")
+# Keys that make separate rows and are never tuned over. Only after predict is model a plain value.
+_INPUTS = ("dataset.views", "dataset.covariates", "model")
 # Keys that say how a run was made or scored, and leave the model as it is.
-_NOT_SETTINGS = {"name", "protocol", "cv", "analysis", "wandb", "report", "save_model"}
+_NOT_SETTINGS = {"name", "protocol", "cv", "analysis", "wandb", "report", "save_model", "allow"}
 _NOT_SETTINGS_AT_ANY_DEPTH = {"seed", "device", "workers", "threads", "mirror"}
 _T = TypeVar("_T")
 
@@ -27,7 +28,7 @@ class Entry:
 
     Attributes:
         name: The experiment.
-        inputs: Its views and covariates, where runs of this experiment differ in them.
+        inputs: Its views, covariates or saved model, where runs of this experiment differ in them.
         cohort: The data set's name, made unique to one set of patients, outcomes and folds.
         sources: For each ``(repeat, fold)``, the runs that it is read from: one for each seed.
         setting: The swept values, if this is one setting of a sweep.
