@@ -1,0 +1,5 @@
+# @package _global_
+defaults:
+  - override /model: elastic_net
+
+name: en_cox
