@@ -1,0 +1,146 @@
+"""CAMR: common and private codes, aligned by an adversary and fused through gates."""
+
+from functools import reduce
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from survproto.nn.baselines.layered import Chain, Layers, per_view
+from survproto.nn.fusion import side_by_side
+from survproto.nn.layers import masked_mean
+from survproto.nn.linear import Linear
+from survproto.nn.plugin import Objective, Plugin
+from survproto.nn.records import Batch, Encoding, Forward, Layout
+
+PRIVATE = "private codes"  # in ``Encoding.parts``: one ``(B, d)`` tensor per view
+
+
+class CommonPrivateEncoder(Plugin):
+    """One network for all views gives the codes, and one per view gives the private codes.
+
+    Narrower views are padded with zeros for the network that they share.
+
+    Args:
+        layout: Sizes of the data.
+        common: Layers of the shared network.
+        private: Layers of each view's own, ending at the same width.
+    """
+
+    provides = frozenset({PRIVATE})
+
+    def __init__(self, layout: Layout, common: Layers, private: Layers) -> None:
+        super().__init__(layout)
+        self.n_inputs = max(layout.n_features)
+        self.common = Chain(self.n_inputs, common)
+        own = [Chain(n, private) for n in layout.n_features]
+        self.private, self.width = nn.ModuleList(own), self.common.width
+        same = all(network.width == self.width for network in own)
+        self.require(same, "needs common and private layers that end at one width")
+
+    def forward(self, batch: Batch) -> Encoding:
+        rows = torch.cat([F.pad(x, (0, self.n_inputs - x.shape[1])) for x in batch.views])
+        codes = self.common(rows, batch.present.flatten()).unflatten(0, batch.present.shape)
+        private = per_view(self.private, batch.views, batch)
+        return Encoding(codes, codes.detach(), codes, {PRIVATE: private})
+
+
+class GatedTensorFusion(Plugin):
+    """A low-rank tensor product of the gated common codes, beside the private codes.
+
+    Each code's gate is bilinear in that code and the other views' codes. A view is reconstructed
+    from the product and its private code.
+
+    Args:
+        layout: Sizes of the data.
+        rank: Of the tensor.
+        dropout: Rate on the gated codes.
+        decoder: Hidden layers of each view's decoder.
+    """
+
+    needs = frozenset({PRIVATE})
+    provides = frozenset({"reconstructions"})
+    min_views = 2
+
+    def __init__(
+        self, layout: Layout, rank: int = 16, dropout: float = 0.1, decoder: Layers = (256, "relu")
+    ) -> None:
+        super().__init__(layout)
+        self.require(rank > 0, f"needs a positive rank, not {rank}")
+        d, n_views = layout.code_width, layout.n_views
+        self.width = d * (n_views + 1)
+        self.others = [[w for w in range(n_views) if w != v] for v in range(n_views)]
+        self.bilinear = Linear(d * d * (n_views - 1), d)  # three times faster than nn.Bilinear
+        self.bias = nn.Parameter(torch.zeros(d))
+        self.value, self.output = Chain(d, [d, "relu"]), Chain(d, [d, "relu", dropout])
+        factors = [nn.init.xavier_normal_(torch.empty(rank, 1 + d, d)) for _ in range(n_views)]
+        self.factors = nn.Parameter(torch.stack(factors))
+        self.rank_weights = nn.Parameter(nn.init.xavier_normal_(torch.empty(1, rank)))
+        decoded = layout.n_features if "reconstructions" in layout.needs else ()
+        self.decoders = nn.ModuleList(Chain(2 * d, [*decoder, n]) for n in decoded)
+
+    def forward(self, encoding: Encoding, batch: Batch) -> Tensor:
+        gated = self._gate(encoding.shared, batch.present) * batch.present[..., None]
+        factors = torch.einsum("vbi,vrio->vbro", F.pad(gated, (1, 0), value=1.0), self.factors)
+        product = (self.rank_weights.T * reduce(torch.mul, factors)).sum(1) + self.bias
+        private = encoding.parts[PRIVATE]
+        if self.training and self.decoders:
+            inputs = [torch.cat([product, own], dim=1) for own in private]
+            encoding.parts["reconstructions"] = per_view(self.decoders, inputs, batch)
+        return torch.cat([product, side_by_side(torch.stack(private), batch.present)], dim=1)
+
+    def _gate(self, codes: Tensor, present: Tensor) -> Tensor:
+        others = torch.cat([side_by_side(codes[rest], present[rest]) for rest in self.others])
+        own = codes.flatten(0, 1)
+        gates = self.bilinear((own[:, :, None] @ others[:, None]).flatten(1)).sigmoid()
+        return self.output(gates * self.value(own)).unflatten(0, present.shape)
+
+
+class Adversarial(Objective):
+    """A discriminator tells the first view's codes from the others', and the encoder defeats it.
+
+    Args:
+        layout: Sizes of the data.
+        weight: Weight in the total loss.
+        layers: The discriminator's hidden layers.
+        frozen: Whether to do as the released code does: the discriminator keeps its random
+            weights, and the encoder helps it.
+    """
+
+    min_views = 2
+
+    def __init__(
+        self,
+        layout: Layout,
+        weight: float = 1.0,
+        layers: Layers = (128, "leaky", 32, "tanh"),
+        frozen: bool = False,
+    ) -> None:
+        super().__init__(layout, weight)
+        self.frozen = frozen
+        self.discriminator = Chain(layout.code_width, [*layers, 1]).requires_grad_(not frozen)
+
+    def forward(self, result: Forward, batch: Batch) -> Tensor:
+        codes = result.encoding.codes.flatten(0, 1)
+        if not self.frozen:
+            codes = 2 * codes.detach() - codes  # the same values, with the gradient reversed
+        logits = self.discriminator(codes, batch.present.flatten()).view_as(batch.present)
+        errors = F.softplus(torch.cat([-logits[:1], logits[1:]]))
+        return masked_mean(errors, batch.present, 1).sum() / 2
+
+
+class Orthogonality(Objective):
+    """The mean square of ``CᵀP`` for each view's common and private codes.
+
+    Both are centred over the patients who have the view, and each row is scaled to length 1 with
+    no gradient through its length.
+    """
+
+    needs = frozenset({PRIVATE})
+
+    def forward(self, result: Forward, batch: Batch) -> Tensor:
+        codes = torch.stack([result.encoding.codes, torch.stack(result.encoding.parts[PRIVATE])])
+        present = batch.present[None, ..., None]
+        centred = (codes - masked_mean(codes, present, 2)[:, :, None]) * present
+        common, private = centred / (centred.detach().norm(dim=-1, keepdim=True) + 1e-6)
+        return (common.mT @ private).square().mean()

@@ -1,0 +1,99 @@
+"""FGCNSurv's graph convolution, over a graph of the training patients alone."""
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from survproto.nn.baselines.distances import squared_distances
+from survproto.nn.fusion import BilinearFusion
+from survproto.nn.plugin import Training
+from survproto.nn.records import Batch, Encoding, Layout
+
+MEDIAN_SAMPLE = 1024  # patients from whom a view's median distance is taken
+OWN_WEIGHT = 2.0  # a patient's affinity to themselves, plus the identity
+SAME = 1e-4  # of the median squared distance: anyone closer is the patient themselves, or a copy
+RESOLUTION = 1e-6  # of the same: neighbours that differ by less are tied
+
+
+class GraphFusion(BilinearFusion):
+    """Bilinear fusion ``y``, smoothed over each patient's nearest training patients.
+
+    With affinities ``w`` and degrees ``d_q = 2 + Σ_j w_qj``, the fused code of any patient is
+    ``2·y_q/d_q + Σ_j w_qj·y_j/d_j``. New patients only read the graph. It keeps the training
+    patients' inputs, which are therefore part of a saved model.
+
+    Args:
+        layout: Sizes of the data.
+        n_outputs: Bilinear features.
+        rank: Products summed into each of them.
+        n_neighbours: Links per view, besides the patient themselves.
+        bandwidth: The ρ of the affinity ``exp(−‖x_q − x_j‖²/(ρ·median))``.
+    """
+
+    inputs: Tensor  # (n, all features) of the training patients
+    present: Tensor  # (V, n)
+    medians: Tensor  # (V,)
+    messages: Tensor  # (n, width): each y_j/d_j
+
+    def __init__(
+        self,
+        layout: Layout,
+        n_outputs: int = 10,
+        rank: int = 5,
+        n_neighbours: int = 9,
+        bandwidth: float = 0.3,
+    ) -> None:
+        super().__init__(layout, n_outputs, rank)
+        whole = isinstance(n_neighbours, int) and n_neighbours > 0
+        self.require(whole, f"needs a positive whole number of neighbours, not {n_neighbours}")
+        self.require(bandwidth > 0, f"needs a positive bandwidth, not {bandwidth}")
+        self.n_features, self.n_neighbours = list(layout.n_features), n_neighbours
+        self.bandwidth = bandwidth
+        self.register_buffer("inputs", torch.zeros(0, sum(layout.n_features)))
+        self.register_buffer("present", torch.zeros(layout.n_views, 0, dtype=torch.bool))
+        self.register_buffer("medians", torch.ones(layout.n_views))
+        self.register_buffer("messages", torch.zeros(0, self.width))
+
+    def before_training(self, training: Training) -> None:
+        patients = training.patients
+        self.inputs, self.present = torch.cat(patients.views, dim=1), patients.present.clone()
+        for v, x in enumerate(patients.views):
+            rows = patients.present[v].nonzero()[:, 0]
+            distances = F.pdist(x[rows[torch.randperm(len(rows))[:MEDIAN_SAMPLE]]]).square()
+            self.medians[v] = distances[distances > 0].median().nan_to_num(1.0)
+        links = [self._link(chunk) for chunk in patients.chunks()]
+        self._neighbours, self._weights = map(torch.cat, zip(*links, strict=True))
+
+    def before_evaluation(self, training: Training) -> None:
+        encoder, fuse = training.network.encoder, super().forward
+        nodes = torch.cat([fuse(encoder(chunk), chunk) for chunk in training.patients.chunks()])
+        self.messages = nodes / _degrees(self._weights)
+
+    def forward(self, encoding: Encoding, batch: Batch) -> Tensor:
+        whole = not self.training or len(batch) == len(self.inputs)
+        self.require(whole, "trains on all patients at once: set trainer.batch_size=null")
+        links = (self._neighbours, self._weights) if self.training else self._link(batch)
+        neighbours, weights = links
+        own = super().forward(encoding, batch) / _degrees(weights)
+        received = F.embedding(neighbours, own if self.training else self.messages)
+        return OWN_WEIGHT * own + (weights[..., None] * received).sum(1)
+
+    def _link(self, batch: Batch) -> tuple[Tensor, Tensor]:
+        """``(B, V·n_neighbours)`` training patients, and affinities averaged over views present."""
+        n, neighbours, weights = len(self.inputs), [], []
+        for v, stored in enumerate(self.inputs.split(self.n_features, dim=1)):
+            distances = squared_distances(batch.views[v], stored) / self.medians[v]
+            linkable = batch.present[v, :, None] & self.present[v] & (distances > SAME)
+            distances = distances.masked_fill(~linkable, torch.inf)
+            # Ties go to the earlier patient, not to rounding, which depends on the batch.
+            order = (distances.detach().double() / RESOLUTION).round()
+            order += torch.arange(n, device=order.device) / n
+            nearest = order.topk(min(self.n_neighbours, n), largest=False).indices
+            neighbours.append(nearest)
+            weights.append((-distances.gather(1, nearest) / self.bandwidth).exp())
+        n_views = batch.present.sum(0).clamp(min=1)
+        return torch.cat(neighbours, dim=1), torch.cat(weights, dim=1) / n_views[:, None]
+
+
+def _degrees(weights: Tensor) -> Tensor:
+    return OWN_WEIGHT + weights.sum(1, keepdim=True)
