@@ -3,3 +3,4 @@ defaults:
   - _self_
 
 runs: ???  # a folder with runs anywhere below it
+reference: null  # the experiment that the others are tested against; by default ours, else a paper's

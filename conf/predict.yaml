@@ -4,6 +4,6 @@ defaults:
   - analysis: standard
   - dataset: folder
 
-model: ???  # the model folder of a run
+saved_model: null  # given as model=RUN/model
 allow: []  # packages whose plugins the model may load
 report: true

@@ -1,2 +1,6 @@
-defaults: [_files, _self_]
+defaults:
+  - _files
+  - _self_
+  - override /analysis@_global_.analysis: ovarian
+
 name: ovarian

@@ -120,13 +120,22 @@ def load_model(path: Path, allow: Sequence[str] = ()) -> tuple[Estimator, Proven
         raise UserError(f"The weights in {path} do not fit its settings: {error}") from error
 
 
+def needs_of(model: Estimator) -> dict[str, Any]:
+    """The arguments that make a reader give what a fitted model takes, and drop no patient."""
+    return {
+        "features": {view: scaler.features for view, scaler in model.preprocessor.scalers.items()},
+        "covariates": list(model.preprocessor.covariates.levels),
+        "complete": False,
+    }
+
+
 def predict(config: Config, folder: Path) -> tuple[dict[str, pd.DataFrame], Results | None]:
     """Score the config's data set with its saved model, into a folder."""
-    path = Path(str(config["model"])).expanduser()
+    if not config["saved_model"]:
+        raise UserError("Name the model to score with: add model=RUN/model")
+    path = Path(config["saved_model"]).expanduser()
     model, provenance = load_model(path, config["allow"])
-    features = {view: scaler.features for view, scaler in model.preprocessor.scalers.items()}
-    covariates = list(model.preprocessor.covariates.levels)
-    cohort = build(config["dataset"], features=features, covariates=covariates, complete=False)
+    cohort = build(config["dataset"], **needs_of(model))
     tables, validation = score_new_patients(model, provenance, cohort)
     identity = {"data": cohort.fingerprint(), "model": read_json(path / "model.json")["sha256"]}
     with claim(folder, identity):

@@ -59,7 +59,7 @@ def compare(config: Config, folder: Path) -> None:
 
     runs = _path(config["runs"])
     with claim(folder, {"runs": str(runs.resolve())}):
-        display.table(write_comparison(runs, folder))
+        display.table(write_comparison(runs, folder, config["reference"]))
     display.say(f"Wrote {folder / 'report.html'}")
 
 

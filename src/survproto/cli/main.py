@@ -9,6 +9,7 @@ from typing import Any
 
 import hydra
 from hydra.core.hydra_config import HydraConfig
+from hydra.core.override_parser.types import Quote, QuotedString
 from hydra.errors import HydraException
 from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
@@ -18,6 +19,8 @@ from survproto.config import CONFIG_PATH, digest, explain, resolve, settings
 from survproto.errors import UserError
 
 COMMANDS = ("train", "predict", "inspect", "report", "compare", "dashboard")
+PATH_KEYS = ("saved_model", "run", "runs", "dataset.path", "hydra.run.dir")
+QUOTES = ("'", '"')
 MISTAKES = (UserError, OSError, MemoryError, HydraException, OmegaConfBaseException)
 
 
@@ -28,6 +31,8 @@ class JobsFailedError(Exception):
 def main() -> None:
     """Run the command that the first argument names, or ``train``."""
     command = sys.argv.pop(1) if sys.argv[1:2] and sys.argv[1] in COMMANDS else "train"
+    if not {"-m", "--multirun"} & set(sys.argv):
+        sys.argv[1:] = [_as_override(argument, command) for argument in sys.argv[1:]]
     os.environ["HYDRA_FULL_ERROR"] = "1"  # Hydra then raises, instead of printing a traceback
     os.environ["SURVPROTO_SWEEP"] = digest(sorted(sys.argv[1:]))
     signal.signal(signal.SIGTERM, signal.default_int_handler)
@@ -40,6 +45,16 @@ def main() -> None:
         sys.exit("Error: some jobs failed, as reported above. The others are finished.")
     except MISTAKES as error:
         sys.exit(_message(error))
+
+
+def _as_override(argument: str, command: str) -> str:
+    """Quote a path, as Hydra's grammar has no place for brackets, commas or accents in it."""
+    key, _, value = argument.partition("=")
+    if (command, key) == ("predict", "model"):  # which Hydra would take for the config group
+        key = "saved_model"
+    if key not in PATH_KEYS:
+        return argument
+    return f"{key}={value if value.startswith(QUOTES) else QuotedString(value, Quote.single).with_quotes()}"
 
 
 def _run_job(config: DictConfig) -> None:

@@ -8,7 +8,7 @@ import pandas as pd
 import torch
 
 from survproto.data.cohort import View
-from survproto.data.ids import feature_key
+from survproto.data.ids import respell
 from survproto.data.scales import TRANSFORMS, detect_scale
 
 N_QUANTILES = 128
@@ -71,14 +71,7 @@ class Scaler:
 
     def bind(self, view: View) -> np.ndarray:
         """The view's column for each feature, or -1: by exact name, else by another spelling."""
-        columns = view.features.get_indexer(pd.Index(self.features))
-        lost = np.flatnonzero(columns < 0)
-        if len(lost):
-            keys = pd.Series(np.arange(len(view.features)), view.features.map(feature_key))
-            keys = keys[~keys.index.duplicated(keep=False) & ~keys.isin(columns)]
-            wanted = [feature_key(self.features[i]) for i in lost]
-            columns[lost] = keys.reindex(wanted, fill_value=-1)
-        return columns
+        return view.features.get_indexer(pd.Index(respell(self.features, view.features)))
 
     def values(self, view: View) -> np.ndarray:
         """The raw values of the chosen features for the patients present; NaN where unmatched."""

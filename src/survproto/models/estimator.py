@@ -101,15 +101,18 @@ class Estimator(ABC):
             torch.manual_seed(self.seed)
             self.learn(patients, held)
         risks = self._risks(patients[: len(train)])
-        self.threshold, self.spread = float(np.median(risks)), float(risks.std()) or 1.0
+        self.centre, self.spread = float(risks.mean()), float(risks.std()) or 1.0
+        self.threshold = float(np.median(risks))
         enough = n_events >= self.calibration_folds and len(train) >= 4 * MIN_TRAINING_PATIENTS
         if self.calibration_folds and enough:
             self.log.held_out = self._hold_out(train)
             self.calibration = Calibration.fit(self.log.held_out.score.to_numpy(), train.observed)
+            # Fitting pulls training risks apart unevenly, so their median would not halve new ones.
+            self.threshold = self.centre + self.spread * float(self.log.held_out.score.median())
         return self
 
     def predict(self, cohort: Cohort) -> np.ndarray:
-        """Each patient's risk; higher means an earlier event. ``threshold`` is the training median."""
+        """Each patient's risk; higher means an earlier event, and above ``threshold`` is high."""
         return self._risks(self.preprocessor.transform(cohort.blinded()))
 
     def predict_survival(self, cohort: Cohort, times: np.ndarray) -> np.ndarray:
@@ -131,6 +134,7 @@ class Estimator(ABC):
             "preprocessor": asdict(self.preprocessor),
             "calibration": self.calibration and asdict(self.calibration),
             "threshold": self.threshold,
+            "centre": self.centre,
             "spread": self.spread,
             "weights": self.weights(),
         }
@@ -139,7 +143,11 @@ class Estimator(ABC):
         """The inverse of ``state``, on an estimator with the same settings."""
         self.preprocessor = Preprocessor.from_state(state["preprocessor"])
         self.calibration = state["calibration"] and Calibration(**state["calibration"])
-        self.threshold, self.spread = state["threshold"], state["spread"]
+        self.threshold, self.centre, self.spread = (
+            state["threshold"],
+            state["centre"],
+            state["spread"],
+        )
         self.restore_weights(state["weights"])
         return self
 
@@ -155,7 +163,7 @@ class Estimator(ABC):
 
     def _standardised(self, risk: np.ndarray) -> np.ndarray:
         """Risks on a scale that models fitted to different patients share."""
-        return (risk - self.threshold) / self.spread
+        return (risk - self.centre) / self.spread
 
     def _hold_out(self, train: Cohort) -> pd.DataFrame:
         folds = deal(train, self.calibration_folds, np.random.default_rng(self.seed))

@@ -1,5 +1,6 @@
 """The estimator that trains a composed network with Lightning."""
 
+import time
 from collections.abc import Callable, Mapping
 from copy import deepcopy
 from dataclasses import dataclass, replace
@@ -97,13 +98,16 @@ class NeuralEstimator(Estimator):
         self._build(Layout(tuple(x.shape[1] for x in train.views), train.covariates.shape[1]))
         data = FoldData(train, validation, self.batch_size, device)
         module = SurvivalModule(self.network, data, self.optimizer, self.scheduler, self.compile)
+        started = time.perf_counter()
         fit_module(module, device, self._n_epochs, self.precision)
+        seconds = time.perf_counter() - started
         self._freeze()
         kept = module.best or module.history[-1]
         self.log.history = pd.DataFrame(module.history)
         self.log.facts = {
             "epoch": kept["epoch"],
             "validation_c_index": kept.get("validation/c_index"),
+            "training_seconds": seconds,
             "device": str(device),
             "kmeans": self._prototypes and self._prototypes.kmeans.device,
         }

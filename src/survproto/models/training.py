@@ -20,6 +20,9 @@ def fit_module(module: SurvivalModule, device: torch.device, epochs: int, precis
     level = logger.level
     logger.setLevel(logging.ERROR)
     torch.set_flush_denormal(True)
+    # Once glibc has seen a block this large freed, it reuses the memory of gradients instead of
+    # asking the kernel for fresh pages at every step (M_MMAP_THRESHOLD in mallopt(3)).
+    torch.empty(31 << 20, dtype=torch.uint8)
     try:
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", module="lightning")

@@ -29,6 +29,18 @@ def masked_mean(x: Tensor, mask: Tensor, dim: int | None = None) -> Tensor:
     return (x * mask).sum(dim) / mask.sum(dim).clamp(min=1)
 
 
+class Dropout(nn.Dropout):
+    """Dropout that draws 16 random bits per value: on the CPU, drawing them is most of its cost."""
+
+    def forward(self, input: Tensor) -> Tensor:
+        if not (self.training and 0 < self.p < 1 and input.is_cpu):
+            return super().forward(input)
+        words = torch.randint(-(2**63), 2**63 - 1, (input.numel() // 4 + 1,))
+        draws = words.view(torch.int16)[: input.numel()].view(input.shape)
+        kept = draws >= int(self.p * 2**16) - 2**15
+        return input * kept.to(input.dtype).div_(1 - self.p)
+
+
 class MaskedBatchNorm(nn.BatchNorm1d):
     """Batch normalisation whose statistics leave out absent patients."""
 
@@ -77,6 +89,6 @@ def mlp(
     for depth, (n_in, n_out) in enumerate(pairwise(widths)):
         if depth:
             layers += [MaskedBatchNorm(n_in)] * batch_norm + [activation()]
-            layers += [nn.Dropout(rate) for rate in dropout[depth - 1 : depth] if rate]
+            layers += [Dropout(rate) for rate in dropout[depth - 1 : depth] if rate]
         layers.append(Linear(n_in, n_out, bias=not batch_norm))
     return Stack(*layers)

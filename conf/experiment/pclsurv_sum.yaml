@@ -1,0 +1,7 @@
+# @package _global_
+# Ablation: a sum for the bilinear fusion.
+defaults:
+  - pclsurv
+  - override /model/fusion: sum
+
+name: pclsurv_sum

@@ -1,0 +1,175 @@
+"""The Python API, in scikit-learn's conventions."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator
+from sklearn.utils.validation import check_is_fitted
+
+from survproto.concordance import harrell_c
+from survproto.config import build, compose
+from survproto.data.cohort import Cohort
+from survproto.data.compatibility import check_compatible
+from survproto.data.frames import cohort_from_frames
+from survproto.data.ids import patient_key
+from survproto.errors import UserError
+from survproto.evaluation.results import Results
+from survproto.models.store import Provenance, save_model
+from survproto.workflows import Study, load_model, needs_of
+
+Patients = Mapping[str, pd.DataFrame] | pd.DataFrame | Cohort
+Outcomes = pd.DataFrame | np.ndarray | None
+CLINICAL = "clinical"
+
+
+class SurvivalModel(BaseEstimator):
+    """Any experiment, by name, as a scikit-learn estimator.
+
+    ``X`` maps each view's name to a patients-by-features frame indexed by patient id, with the
+    clinical table, if any, under ``"clinical"``. One frame with ``(view, feature)`` columns serves
+    too, as does a plain frame for a single view, or a ``Cohort``. ``y`` has the columns ``time``
+    (days) and ``event`` and the same ids, or is scikit-survival's structured array in ``X``'s order.
+
+    Args:
+        experiment: As in ``+experiment=``.
+        overrides: As on the command line, such as ``["trainer.max_epochs=50"]``.
+        config_dir: A folder of your own configs, as in ``--config-dir``.
+    """
+
+    def __init__(
+        self,
+        experiment: str = "survproto",
+        overrides: Sequence[str] = (),
+        config_dir: str | Path | None = None,
+    ) -> None:
+        self.experiment, self.overrides, self.config_dir = experiment, overrides, config_dir
+
+    def fit(self, X: Patients, y: Outcomes = None) -> Self:
+        """Train on all these patients."""
+        config = self._config()
+        cohort = _training_cohort(X, y, config)
+        self.estimator_ = build(config["model"]).fit(cohort)
+        self.provenance_ = Provenance.of(config["name"], config["model"], cohort)
+        return self
+
+    def predict(self, X: Patients) -> pd.Series:
+        """Each patient's risk, in order of first appearance; higher means an earlier event."""
+        cohort = self._new_cohort(X)
+        return _as_given(pd.Series(self.estimator_.predict(cohort), name="risk"), cohort, X)
+
+    def predict_survival_function(
+        self, X: Patients, times: Sequence[float] | None = None
+    ) -> pd.DataFrame:
+        """Survival probabilities, patients by ``times`` in days (default: the training event times).
+
+        Past the training patients' longest follow-up they are NaN.
+        """
+        cohort = self._new_cohort(X)
+        calibration = self.estimator_.calibration
+        days = np.unique(calibration.times) if times is None and calibration else np.ravel(times)
+        curves = pd.DataFrame(self.estimator_.predict_survival(cohort, days), columns=days)
+        return _as_given(curves, cohort, X)
+
+    def score(self, X: Patients, y: Outcomes = None) -> float:
+        """Harrell's C on the patients who have an outcome."""
+        cohort = self._new_cohort(X, y)
+        if cohort.outcome is None:
+            raise UserError("A score needs the outcomes, y.")
+        cohort = cohort[np.isfinite(cohort.outcome.time)]
+        return harrell_c(
+            self.estimator_.predict(cohort), cohort.observed.time, cohort.observed.event
+        )
+
+    def cross_validate(self, X: Patients | None = None, y: Outcomes = None) -> Results:
+        """Cross-validate as the command line does, writing nothing. Without ``X``, on ``dataset=``."""
+        config = self._config()
+        return Study(config, None if X is None else _training_cohort(X, y, config)).evaluate()
+
+    def save(self, path: str | Path) -> None:
+        """Write a new model folder, which the ``predict`` command reads too."""
+        check_is_fitted(self)
+        save_model(self.estimator_, self.provenance_, Path(path))
+
+    @classmethod
+    def load(cls, path: str | Path, allow: Sequence[str] = ()) -> Self:
+        """Open a model folder. ``allow`` names the packages whose plugins it may load."""
+        estimator, provenance = load_model(Path(path), allow)
+        model = cls(provenance.experiment)
+        model.estimator_, model.provenance_ = estimator, provenance
+        return model
+
+    def _config(self) -> dict[str, Any]:
+        folder = Path(self.config_dir) if self.config_dir else None
+        return compose([f"+experiment={self.experiment}", *self.overrides], folder)
+
+    def _new_cohort(self, X: Patients, y: Outcomes = None) -> Cohort:
+        check_is_fitted(self)
+        cohort = X if isinstance(X, Cohort) else _cohort(X, y, **needs_of(self.estimator_))
+        check_compatible(self.estimator_.preprocessor, cohort)
+        return cohort
+
+
+def load_dataset(name: str, overrides: Sequence[str] = ()) -> Cohort:
+    """A data set by name, with overrides such as ``["dataset.covariates=[age]"]``."""
+    return build(compose([f"dataset={name}", *overrides])["dataset"])
+
+
+def _training_cohort(X: Patients, y: Outcomes, config: Mapping[str, Any]) -> Cohort:
+    if isinstance(X, Cohort):
+        return X
+    if y is None:
+        raise UserError("Training needs the outcomes, y.")
+    dataset = config["dataset"]
+    if dataset["auxiliary"]:
+        raise UserError("dataset.auxiliary needs a Cohort from load_dataset, not data frames.")
+    return _cohort(
+        X, y, dataset["views"], covariates=dataset["covariates"], complete=dataset["complete"]
+    )
+
+
+def _cohort(
+    X: Patients, y: Outcomes, views: Sequence[str] | None = None, **settings: Any
+) -> Cohort:
+    frames = _frames(X)
+    if isinstance(y, np.ndarray):
+        ids = _ids(X)
+        if len(y.dtype.names or ()) != 2 or len(y) != len(ids):
+            raise UserError(
+                f"y as an array needs {len(ids)} records of (event, time), one per patient."
+            )
+        y = pd.DataFrame(y, index=ids).set_axis(["event", "time"], axis=1)
+    clinical = frames.pop(CLINICAL, None)
+    if absent := set(views or ()) - set(frames):
+        raise UserError(f"dataset.views names {sorted(absent)}, but X has {list(frames)}.")
+    return cohort_from_frames({v: frames[v] for v in views or frames}, y, clinical, **settings)
+
+
+def _frames(X: Patients) -> dict[str, pd.DataFrame]:
+    if isinstance(X, pd.DataFrame):
+        return (
+            {view: X[view] for view in X.columns.unique(0)}
+            if X.columns.nlevels > 1
+            else {"omics": X}
+        )
+    if isinstance(X, Mapping) and all(isinstance(frame, pd.DataFrame) for frame in X.values()):
+        return dict(X)
+    raise UserError("X is a data frame or a dictionary of them: features bind by name, not place.")
+
+
+def _ids(X: Patients) -> pd.Index:
+    """Each patient's first id in ``X``."""
+    first, *others = (frame.index for frame in _frames(X).values())
+    ids = first.append(others)
+    return ids[~ids.astype(str).map(patient_key).duplicated()]
+
+
+def _as_given(table: Any, cohort: Cohort, X: Patients) -> Any:
+    """A table in the cohort's order, under the ids and in the order that the caller used."""
+    if isinstance(X, Cohort):
+        return table.set_axis(cohort.patients)
+    ids = _ids(X)
+    rows = cohort.patients.map(patient_key).get_indexer(ids.astype(str).map(patient_key))
+    return table.iloc[rows[rows >= 0]].set_axis(ids[rows >= 0])

@@ -1,0 +1,146 @@
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from helpers import cohort, frames, write_folder
+
+from survproto import SurvivalModel
+from survproto.errors import UserError
+from survproto.storage import read_csv, read_json
+
+STORED = Path(__file__).parent / "format_1"
+
+
+@pytest.fixture
+def predict(cli, finished):
+    def run(folder):
+        shutil.rmtree("out", ignore_errors=True)
+        model = f"model={finished.run / 'model'}"
+        return cli("predict", model, f"dataset.path={folder}", "report=false", "hydra.run.dir=out")
+
+    return run
+
+
+def rewrite(path, change):
+    change(pd.read_csv(path, index_col=0)).to_csv(path)
+
+
+def test_one_patient_alone_transposed_and_without_outcomes(predict):
+    new = cohort(30, seed=1)
+    assert not predict(write_folder(new, Path("many"), outcomes=False)).error
+    many = read_csv(Path("out/predictions.csv"))
+    assert list(many) == [
+        "patient",
+        "risk",
+        "risk_group",
+        "survival_1y",
+        "survival_3y",
+        "survival_5y",
+    ]
+    assert not Path("out/metrics.json").exists()
+
+    one = write_folder(new[np.array([7])], Path("one"), outcomes=False)
+    rewrite(one / "mrna.csv", lambda frame: frame.T[::-1])
+    assert not predict(one).error
+    alone = read_csv(Path("out/predictions.csv"))
+    pd.testing.assert_frame_equal(alone, many[7:8].reset_index(drop=True), rtol=1e-9)
+
+
+def test_validation_leaves_out_and_counts_training_patients(predict):
+    folder = write_folder(
+        cohort(130, missing=0.1), Path("mixed")
+    )  # the first 100 ids were trained on
+    rewrite(folder / "survival.csv", lambda frame: frame[:-2])
+    assert not predict(folder).error
+    predictions, summary = (
+        read_csv(Path("out/predictions.csv")),
+        read_json(Path("out/metrics.json")),
+    )
+    assert predictions.validated.tolist() == [False] * 100 + [True] * 28 + [False] * 2
+    assert predictions.risk.notna().all()
+    assert (summary["folds"][0]["n_test"], summary["folds"][0]["n_trained_on_left_out"]) == (
+        28,
+        100,
+    )
+
+
+def test_a_few_missing_features_are_imputed_and_counted(predict):
+    folder = write_folder(cohort(5, seed=1), Path("new"), outcomes=False)
+    rewrite(folder / "mrna.csv", lambda frame: frame.iloc[:, 3:])
+    assert "3 of 60" in predict(folder).out
+
+
+@pytest.mark.parametrize(
+    ("view", "change", "message"),
+    [
+        ("mrna", lambda frame: frame.iloc[:, :20], "only 20 of the model's 60 features"),
+        ("mirna", np.log1p, "mirna is on another scale"),
+        ("mrna", np.exp, "mrna is on another scale"),
+        ("mrna", lambda frame: frame + 9, "mrna is on another scale"),
+        ("clinical", lambda frame: frame.drop(columns="age"), "age"),
+    ],
+)
+def test_other_measurements_are_refused_with_the_evidence(predict, view, change, message):
+    folder = write_folder(cohort(5, seed=1), Path("new"), outcomes=False)
+    rewrite(folder / f"{view}.csv", change)
+    assert message in predict(folder).error
+
+
+def edited(change):
+    def damage(folder):
+        content = read_json(folder / "model.json")
+        change(content)
+        (folder / "model.json").write_text(json.dumps(content))
+
+    return damage
+
+
+def naming(target):
+    return edited(lambda content: content["provenance"]["settings"]["head"].update(_target_=target))
+
+
+def cut(name):
+    return lambda folder: (folder / name).write_bytes((folder / name).read_bytes()[:-40])
+
+
+@pytest.mark.parametrize(
+    ("damage", "message"),
+    [
+        (cut("weights.safetensors"), "cut short"),
+        (cut("model.json"), "damaged"),
+        (edited(lambda content: content.pop("state")), "damaged"),
+        (edited(lambda content: content.update(format=2)), "format 2.*Upgrade"),
+        (
+            edited(lambda content: content["provenance"]["settings"].update(seed="${oc.env:HOME}")),
+            "interpolation",
+        ),
+        (naming("my_lab.Head"), r"allow=\[my_lab\]"),
+        (naming("survproto.nn.heads.torch.load"), "no estimator or plugin"),
+        (naming("survproto.models.store.Path"), "no estimator or plugin"),
+    ],
+)
+def test_a_damaged_newer_or_foreign_model_is_refused(finished, tmp_path, damage, message):
+    damage(shutil.copytree(finished.run / "model", tmp_path / "model"))
+    with pytest.raises(UserError, match=message):
+        SurvivalModel.load(tmp_path / "model")
+
+
+@pytest.mark.parametrize("name", sorted(path.parent.name for path in STORED.glob("*/model.json")))
+def test_stored_models_of_format_1_give_the_scores_they_gave(name):
+    X = pd.read_csv(STORED / "patients.csv", index_col=0, header=[0, 1])
+    expected = pd.read_csv(STORED / "expected.csv", index_col=[0, 1]).loc[name]
+    model = SurvivalModel.load(STORED / name)
+    np.testing.assert_allclose(model.predict(X), expected.risk, atol=1e-6)
+    np.testing.assert_allclose(
+        model.predict_survival_function(X, [365])[365], expected.survival, atol=1e-6
+    )
+
+
+def test_the_api_scores_as_the_command_does(predict, finished):
+    new = cohort(9, seed=1)
+    assert not predict(write_folder(new, Path("new"), outcomes=False)).error
+    risks = SurvivalModel.load(finished.run / "model").predict(frames(new)[0])
+    np.testing.assert_allclose(risks, read_csv(Path("out/predictions.csv")).risk)

@@ -1,0 +1,106 @@
+import numpy as np
+import pytest
+import torch
+from helpers import batch, cohort, estimator, with_outcome
+from sksurv.nonparametric import kaplan_meier_estimator
+
+from survproto.concordance import harrell_c
+from survproto.data.datamodule import Batches
+from survproto.errors import UserError
+from survproto.evaluation.attribution import attribute
+
+
+@pytest.mark.parametrize(
+    ("n", "size"), [(65, 64), (129, 64), (5, 2), (3, 64), (270, 64), (9, None)]
+)
+def test_an_epoch_has_everyone_once_and_no_batch_of_one(n, size):
+    patients = batch(n)
+    batches = list(Batches(patients, size))
+    assert min(map(len, batches)) > 1
+    seen = torch.cat([b.views[0][:, 0] for b in batches])
+    assert seen.sort().values.equal(patients.views[0][:, 0].sort().values)
+
+
+def test_batches_without_an_event_train_the_other_terms():
+    drawn = cohort(65)
+    one_event = with_outcome(drawn, drawn.outcome.time, np.arange(65) == 0)
+    history = estimator("pclsurv", "trainer.batch_size=16").fit(one_event).log.history
+    assert history["loss/sample_contrast"].iloc[-1] < history["loss/sample_contrast"].iloc[0]
+
+
+def test_a_cohort_with_no_event_is_refused():
+    drawn = cohort()
+    with pytest.raises(UserError, match="80 training patients with 0 events"):
+        estimator("ridge").fit(with_outcome(drawn, drawn.outcome.time, np.zeros(80)))
+
+
+@pytest.mark.parametrize("name", ["pclsurv", "pclsurv_attention"])
+def test_the_weights_kept_are_the_best_epochs(name):
+    validation = cohort(40, seed=1, signal=0)
+    model = estimator(name, "trainer.max_epochs=10").fit(cohort(), validation)
+    scores = model.log.history.set_index("epoch")["validation/c_index"]
+    assert model.log.facts["epoch"] == scores.idxmax() < 10
+    assert harrell_c(model.predict(validation), *vars(validation.outcome).values()) == scores.max()
+
+
+def test_inner_stopping_refits_on_everyone_for_the_chosen_length():
+    chosen = estimator("pclsurv", "trainer.max_epochs=4", "trainer.stopping=inner").fit(cohort())
+    fixed = estimator("pclsurv", f"trainer.max_epochs={chosen.log.facts['epoch']}").fit(cohort())
+    np.testing.assert_array_equal(chosen.predict(cohort(seed=1)), fixed.predict(cohort(seed=1)))
+
+
+def test_split_stopping_chooses_on_patients_set_aside():
+    log = estimator("pclsurv", "trainer.max_epochs=4", "trainer.stopping=split").fit(cohort()).log
+    assert log.facts["validation_c_index"] == log.history["validation/c_index"].max()
+
+
+@pytest.mark.parametrize("name", ["pclsurv", "slcgf", "survproto"])
+def test_mixed_precision_follows_full_precision(name):
+    first_losses = [
+        estimator(name, "trainer.max_epochs=1", f"trainer.precision={precision}")
+        .fit(cohort(missing=0.2))
+        .log.history["loss/total"][0]
+        for precision in ("32-true", "bf16-mixed")
+    ]
+    assert first_losses[0] == pytest.approx(first_losses[1], rel=0.02)
+
+
+@pytest.mark.parametrize("name", ["pclsurv", "survproto", "ridge"])
+def test_survival_probabilities_are_calibrated(name):
+    model = estimator(name, "model.calibration_folds=2").fit(cohort(600))
+    test = cohort(4000, seed=1)
+    predicted = model.predict_survival(test, [1000])[:, 0]
+    for group in np.array_split(predicted.argsort(), 4):
+        times, observed = kaplan_meier_estimator(
+            test.outcome.event[group], test.outcome.time[group]
+        )
+        assert predicted[group].mean() == pytest.approx(observed[times <= 1000][-1], abs=0.08)
+
+
+def test_an_overfitted_network_claims_little_on_noise():
+    model = estimator("pclsurv", "model.calibration_folds=2", "trainer.max_epochs=60")
+    curves = model.fit(cohort(200, signal=0)).predict_survival(cohort(signal=0, seed=1), [1000])
+    assert curves.std() < 0.05
+
+
+def test_curves_start_at_one_fall_and_end_with_the_follow_up():
+    train = cohort()
+    model = estimator("ridge", "model.calibration_folds=2").fit(train)
+    end = train.outcome.time.max()
+    curves = model.predict_survival(train, [0, 300, 1000, end, end + 1])
+    assert (curves[:, 0] == 1).all()
+    assert (np.diff(curves[:, :-1]) <= 0).all()
+    assert np.isnan(curves[:, -1]).all()
+
+
+@pytest.mark.parametrize("name", ["pclsurv", "slcgf", "survproto", "ridge"])
+def test_attributions_find_the_planted_features(name):
+    train = cohort(400, signal=1.5)
+    table = attribute(estimator(name).fit(train), train, cohort(100, seed=1))
+    assert table.nlargest(9, "importance").feature.str.contains("planted").sum() >= 7
+
+
+def test_attributions_of_a_linear_model_have_its_signs():
+    model = estimator("ridge").fit(cohort(covariates=["age"]))
+    table = attribute(model, cohort(covariates=["age"]), cohort(seed=1, covariates=["age"]))
+    np.testing.assert_allclose(table.direction, model.coefficients.sign(), atol=1e-4)
