@@ -6,6 +6,7 @@ defaults:
 
 name: pclsurv
 trainer:
-  epochs: {heldout: 20, paper: 200}
+  epochs: {heldout: 12, paper: 200}
 model:
+  head: {batch_norm: true}
   optimizer: {lr: 2.0e-3, weight_decay: 5.0e-4}

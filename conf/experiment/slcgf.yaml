@@ -6,6 +6,6 @@ defaults:
 
 name: slcgf
 trainer:
-  epochs: {heldout: 20, paper: 300}
+  epochs: {heldout: 10, paper: 300}
 model:
   optimizer: {lr: 2.0e-3, weight_decay: 1.0e-4}

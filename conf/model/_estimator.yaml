@@ -6,4 +6,4 @@ preprocessing:
   max_features: 2000
   max_features_by_view:
     mirna: null
-  components: null
+  damp_ties: false

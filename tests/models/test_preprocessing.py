@@ -5,7 +5,6 @@ import pandas as pd
 import pytest
 from helpers import cohort, estimator
 from scipy.stats import norm, rankdata
-from sklearn.decomposition import PCA
 from sklearn.preprocessing import scale
 
 from survproto.data.cohort import View
@@ -63,13 +62,10 @@ def test_features_bind_by_name_in_either_spelling():
     assert scaler.bind(view(NORMAL[:, :3], ["hsa.mir.1", "y", "hsa-let-7a"])).tolist() == [2, 0, -1]
 
 
-@pytest.mark.parametrize("n", [20, 100])
-def test_components_are_scikit_learns(n):
-    standardised, rotated = (
-        Preprocessing(components=k).fit(cohort(n))[1].views[1] for k in (None, 4)
-    )
-    reference = PCA(4, svd_solver="full").fit_transform(standardised.numpy())
-    np.testing.assert_allclose(rotated.abs(), np.abs(reference), atol=1e-3)
+def test_a_feature_is_damped_by_its_share_of_ties():
+    values = np.c_[NORMAL[:, 0], np.arange(100) >= 80]
+    scores = Scaler.fit(view(values), "rank", None, damp_ties=True).transform(view(values))
+    np.testing.assert_allclose(scores.std(0), [1 - 0.01**2, 1 - 0.8**2])
 
 
 def test_covariates_with_gaps_and_unseen_categories():
@@ -88,7 +84,7 @@ def test_an_auxiliary_cohort_teaches_in_its_own_units_and_risk_sets():
     other = replace(other, views={"mrna": replace(mrna, values=mrna.values * 3 + 10)})
     joined = replace(small, auxiliary=(other,))
     _, patients = Preprocessing().fit(joined)
-    assert patients.stratum.bincount().tolist() == [16, 400]
+    assert (-patients.stratum).bincount().tolist() == [16, 400]
     assert patients.present.sum(1).tolist() == [16, 416]
     alone, helped = (
         np.corrcoef(estimator("ridge").fit(c).predict(test), test.annotations.true_risk)[0, 1]

@@ -37,12 +37,10 @@ def test_dropout_keeps_the_right_share_at_the_right_scale():
 
 def test_masked_batch_norm_is_batch_norm_of_those_present():
     x, present = torch.randn(12, 4), torch.arange(12) % 3 > 0
-    ours, reference = MaskedBatchNorm(4), torch.nn.BatchNorm1d(4)
+    ours, reference = MaskedBatchNorm(4), torch.nn.BatchNorm1d(4, momentum=None)
     assert_close(ours(x, present)[present], reference(x[present]))
     ours(x, torch.arange(12) == 0)  # one patient says nothing about a variance
-    assert_close(
-        (ours.running_mean, ours.running_var), (reference.running_mean, reference.running_var)
-    )
+    assert_close(ours.eval()(x), reference.eval()(x))
 
 
 def test_signed_sqrt():

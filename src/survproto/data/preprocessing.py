@@ -7,7 +7,6 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 import torch
-from torch import Tensor
 
 from survproto.data.cohort import Cohort, View
 from survproto.data.covariates import CovariateEncoder
@@ -26,40 +25,38 @@ class Preprocessing:
             says which the views have; ``rank`` gives rank-based normal scores.
         max_features: The most variable features to keep of each view; ``None`` for all.
         max_features_by_view: Exceptions to it, by the view's name.
-        components: Leading principal components to rotate each view onto, or ``None``.
+        damp_ties: Whether to shrink features that most patients have at their least value, such as
+            miRNAs that are rarely detected. Standardising would make their noise as loud as any.
     """
 
     scale: str = "auto"
     max_features: int | None = 2000
     max_features_by_view: Mapping[str, int | None] = field(default_factory=dict)
-    components: int | None = None
+    damp_ties: bool = False
 
     def __post_init__(self) -> None:
         if self.scale not in (scales := ("auto", "rank", *TRANSFORMS)):
             raise UserError(f"There is no scale {self.scale!r}: choose {', '.join(scales)}.")
-        for size in (self.max_features, self.components, *self.max_features_by_view.values()):
+        for size in (self.max_features, *self.max_features_by_view.values()):
             if size is not None and not (isinstance(size, int) and size > 0):
-                raise UserError(f"Numbers of features and components are positive, not {size!r}.")
+                raise UserError(f"A number of features is positive or null, not {size!r}.")
 
     def fit(self, train: Cohort) -> tuple["Preprocessor", Batch]:
         """The fitted steps, and the training patients with any auxiliary ones, prepared by them."""
         scalers = {}
         for name, view in sorted(train.views.items()):
             limit = self.max_features_by_view.get(name, self.max_features)
-            if (scaler := Scaler.fit(view, self.scale, limit)) is None:
+            if (scaler := Scaler.fit(view, self.scale, limit, self.damp_ties)) is None:
                 raise UserError(
                     f"No feature of {name} varies among the {view.present.sum()} training patients "
                     "who have it. Leave it out of dataset.views."
                 )
             scalers[name] = scaler
-        fitted = Preprocessor(scalers, CovariateEncoder.fit(train.covariates), {})
-        batch = with_outcomes(fitted.standardise(train), train)
+        fitted = Preprocessor(scalers, CovariateEncoder.fit(train.covariates))
+        batch = with_outcomes(fitted.transform(train), train)
         for other in train.auxiliary:
             batch = _append(batch, self._borrow(other, fitted))
-        if self.components:
-            axes = [_axes(x, self.components) for x in batch.views]
-            fitted = replace(fitted, rotations=dict(zip(scalers, axes, strict=True)))
-        return fitted, fitted.rotate(batch)
+        return fitted, batch
 
     def _borrow(self, other: Cohort, fitted: "Preprocessor") -> Batch:
         """An auxiliary cohort in the target's columns, scaled on its own, as its units may differ."""
@@ -71,7 +68,7 @@ class Preprocessing:
                 shared = View(
                     features, scaler.values(view), view.present.cumsum() * view.present - 1
                 )
-                if own := Scaler.fit(shared, self.scale, None):
+                if own := Scaler.fit(shared, self.scale, None, self.damp_ties):
                     views[v][:, features.get_indexer(own.features)] = own.transform(shared)
                     present[v] = view.present
         covariates = np.zeros((len(other), len(fitted.covariates.mean)))
@@ -85,20 +82,15 @@ class Preprocessor:
 
     scalers: dict[str, Scaler]
     covariates: CovariateEncoder
-    rotations: dict[str, np.ndarray]
 
     @classmethod
     def from_state(cls, state: Mapping[str, Any]) -> Self:
         """The inverse of ``dataclasses.asdict``."""
         scalers = {name: Scaler(**scaler) for name, scaler in state["scalers"].items()}
-        return cls(scalers, CovariateEncoder(**state["covariates"]), state["rotations"])
+        return cls(scalers, CovariateEncoder(**state["covariates"]))
 
     def transform(self, cohort: Cohort) -> Batch:
         """Model inputs in float64, without outcomes."""
-        return self.rotate(self.standardise(cohort))
-
-    def standardise(self, cohort: Cohort) -> Batch:
-        """The first half of ``transform``: one column per feature."""
         views, present = [], []
         for name, scaler in self.scalers.items():
             view = cohort.views.get(name)
@@ -107,13 +99,6 @@ class Preprocessor:
             present.append(view.present if view else np.zeros(len(cohort), dtype=bool))
         mask = np.array(present, dtype=bool).reshape(len(views), len(cohort))
         return _batch(views, mask, self.covariates.transform(cohort.covariates))
-
-    def rotate(self, batch: Batch) -> Batch:
-        """The second half, which is differentiable."""
-        if not self.rotations:
-            return batch
-        pairs = zip(batch.views, self.rotations.values(), strict=True)
-        return replace(batch, views=tuple(x @ torch.from_numpy(axes).to(x) for x, axes in pairs))
 
 
 def with_outcomes(batch: Batch, cohort: Cohort) -> Batch:
@@ -131,7 +116,7 @@ def _batch(views: Sequence[np.ndarray], present: np.ndarray, covariates: np.ndar
 
 
 def _append(first: Batch, second: Batch) -> Batch:
-    """Both sets of patients, in separate strata."""
+    """Both sets of patients, the second in strata of their own below zero."""
     return Batch(
         views=tuple(map(torch.cat, zip(first.views, second.views, strict=True))),
         present=torch.cat([first.present, second.present], dim=1),
@@ -139,16 +124,5 @@ def _append(first: Batch, second: Batch) -> Batch:
         complete=first.complete and second.complete,
         time=torch.cat([first.time, second.time]),
         event=torch.cat([first.event, second.event]),
-        stratum=torch.cat([first.stratum, second.stratum + first.stratum.max() + 1]),
+        stratum=torch.cat([first.stratum, first.stratum.min() - 1 - second.stratum]),
     )
-
-
-def _axes(x: Tensor, n_components: int) -> np.ndarray:
-    """``(n_features, n_components)`` principal axes, with zeros past the rank of ``x``."""
-    wide = x.shape[0] < x.shape[1]
-    x = x.float()
-    variances, axes = torch.linalg.eigh(x @ x.T if wide else x.T @ x)
-    variances, axes = variances.flip(0)[:n_components], axes.flip(1)[:, :n_components]
-    real = variances > 1e-5 * variances[0]
-    axes = x.T @ axes[:, real] / variances[real].sqrt() if wide else axes[:, real]
-    return np.pad(axes.numpy(), [(0, 0), (0, n_components - axes.shape[1])])

@@ -29,7 +29,7 @@ def attribute(estimator: Estimator, train: Cohort, test: Cohort) -> pd.DataFrame
     preprocessor = estimator.preprocessor
     test = test[rng.permutation(len(test))[:MAX_PATIENTS]]
     patients, starts = (
-        preprocessor.standardise(cohort).to("cpu", torch.float32)
+        preprocessor.transform(cohort).to("cpu", torch.float32)
         for cohort in (test, train[rng.integers(len(train), size=len(test))])
     )
     names = {view: scaler.features for view, scaler in preprocessor.scalers.items()}
@@ -37,8 +37,7 @@ def attribute(estimator: Estimator, train: Cohort, test: Cohort) -> pd.DataFrame
 
     def risk(x: Tensor) -> Tensor:
         *views, covariates = x.split([len(features) for features in names.values()], dim=1)
-        batch = replace(patients, views=tuple(views), covariates=covariates)
-        return estimator.risk(preprocessor.rotate(batch))
+        return estimator.risk(replace(patients, views=tuple(views), covariates=covariates))
 
     x, start = patients.joined(), starts.joined()
     shares = IntegratedGradients(risk).attribute(

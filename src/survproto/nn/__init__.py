@@ -3,6 +3,7 @@
 from survproto.nn.contrast import InterViewContrast, IntraViewContrast, SampleContrast
 from survproto.nn.cox import Cox
 from survproto.nn.encoders import PerceptronEncoder
+from survproto.nn.ensemble import LinearEnsemble, RidgePenalty, StackedHead
 from survproto.nn.fusion import BilinearFusion, Concatenation, GlobalAttention, SumFusion
 from survproto.nn.heads import Head, RiskHead
 from survproto.nn.network import Network
@@ -23,6 +24,7 @@ __all__ = [
     "InterViewContrast",
     "IntraViewContrast",
     "Layout",
+    "LinearEnsemble",
     "Network",
     "Objective",
     "PerceptronEncoder",
@@ -30,8 +32,10 @@ __all__ = [
     "Prediction",
     "PrototypeContrast",
     "Reconstruction",
+    "RidgePenalty",
     "RiskHead",
     "SampleContrast",
+    "StackedHead",
     "SumFusion",
     "Training",
 ]

@@ -17,7 +17,7 @@ class RiskSets:
     Args:
         time: ``(B,)`` follow-up, of any real type.
         event: ``(B,)`` or ``(B, 1)``; nonzero is the event.
-        stratum: ``(B,)`` integers from 0; risk sets stay within a stratum.
+        stratum: ``(B,)`` integers; risk sets stay within a stratum.
         counted: Bool, broadcasting to the risks; patients where it is false are left out.
         ties: ``efron`` or ``breslow``.
     """
@@ -93,8 +93,10 @@ class Cox(Objective):
         return (loss.mean() / size).to(batch.covariates.dtype)
 
 
-def fit_ridge_cox(x: Tensor, risk_sets: RiskSets, penalty: Tensor | float) -> Tensor:
-    """Coefficients that minimise the summed loss plus ``½ Σ penalty·w²``, in float64."""
+def fit_ridge_cox(
+    x: Tensor, risk_sets: RiskSets, penalty: Tensor | float, prior: Tensor | float = 0.0
+) -> Tensor:
+    """Coefficients that minimise the summed loss plus ``½ Σ penalty·(w − prior)²``, in float64."""
     x = x.double()
     if not x.shape[1]:
         return x.new_zeros(0)
@@ -110,7 +112,7 @@ def fit_ridge_cox(x: Tensor, risk_sets: RiskSets, penalty: Tensor | float) -> Te
 
     def objective() -> Tensor:
         solver.zero_grad()
-        loss = risk_sets.loss(x @ weights) + (penalty * weights.square()).sum() / 2
+        loss = risk_sets.loss(x @ weights) + (penalty * (weights - prior).square()).sum() / 2
         loss.backward()
         return loss.detach()
 

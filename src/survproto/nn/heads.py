@@ -56,8 +56,6 @@ class RiskHead(Head):
     ) -> None:
         super().__init__(layout)
         self.layers = mlp([layout.fused_width, *widths, 1], dropout=dropout)
-        # Random weights would outweigh what a few dozen steps can teach.
-        nn.init.zeros_(self.layers.get_parameter(f"{len(self.layers) - 1}.weight"))
         if batch_norm:
             self.layers.insert(0, MaskedBatchNorm(layout.fused_width))
 

@@ -42,22 +42,43 @@ class Dropout(nn.Dropout):
 
 
 class MaskedBatchNorm(nn.BatchNorm1d):
-    """Batch normalisation whose statistics leave out absent patients."""
+    """Batch normalisation whose statistics leave out absent patients.
+
+    The running averages start at zero and are corrected for that, as Adam's are. Torch's variance
+    starts at 1, which outweighs the small variances of unit-length inputs for a hundred steps.
+    """
+
+    running_mean: Tensor
+    running_var: Tensor
+    num_batches_tracked: Tensor
+    momentum: float
+
+    def __init__(self, width: int, affine: bool = True) -> None:
+        super().__init__(width, affine=affine)
+        self.running_var.zero_()
 
     def forward(self, input: Tensor, present: Tensor | None = None) -> Tensor:
-        if present is None or not self.training:
+        if not self.training:
+            steps = self.num_batches_tracked.to(self.running_mean.dtype)
+            filled = 1 - (1 - self.momentum) ** steps.clamp(min=1)
+            variance = self.running_var / filled + (steps == 0)
+            return self._scale(input - self.running_mean / filled, variance)
+        if present is None:
             return super().forward(input)
-        assert self.running_mean is not None and self.running_var is not None and self.momentum
         mask, n = present[:, None], present.sum()
         mean = masked_mean(input.to(self.running_mean.dtype), mask, 0)
-        centred = input - mean
+        centred = (input - mean) * mask
         variance = masked_mean(centred.square(), mask, 0)
         with torch.no_grad():
             rate = (n > 1).to(mean.dtype) * self.momentum
             self.running_mean.lerp_(mean, rate)
             self.running_var.lerp_(variance * n / (n - 1).clamp(min=1), rate)
-        output = centred * mask * (variance + self.eps).rsqrt()
-        return torch.addcmul(self.bias, output, self.weight) if self.affine else output
+            self.num_batches_tracked += n > 1
+        return self._scale(centred, variance)
+
+    def _scale(self, centred: Tensor, variance: Tensor) -> Tensor:
+        scale = (variance + self.eps).rsqrt()
+        return torch.addcmul(self.bias, centred, scale * self.weight) if self.affine else centred * scale
 
 
 class Stack(nn.Sequential):

@@ -1,0 +1,17 @@
+# @package _global_
+defaults:
+  - override /model/encoder: ensemble
+  - override /model/fusion: sum
+  - override /model/head: stacked
+  - override /model/objectives: [cox, ridge]
+  - override /model/optimizer: lbfgs
+
+name: survproto
+dataset:
+  covariates: standard
+  complete: false
+trainer:
+  epochs: {heldout: 4, paper: 4}
+  batch_size: null
+model:
+  preprocessing: {scale: rank, damp_ties: true}

@@ -1,0 +1,4 @@
+_target_: survproto.nn.LinearEnsemble
+_partial_: true
+n_members: 9  # eight folds, and one for auxiliary cohorts
+unit_inputs: true

@@ -1,0 +1,132 @@
+"""Our own recipe: linear Cox models per view, stacked with the covariates on held-out scores."""
+
+import torch
+from torch import Tensor, nn
+
+from survproto.nn.cox import RiskSets, fit_ridge_cox
+from survproto.nn.heads import CLINICAL_PENALTY
+from survproto.nn.plugin import Objective, Plugin, Training
+from survproto.nn.records import Batch, Encoding, Forward, Layout, Prediction
+
+PSEUDO_FEATURES = 20  # of typical size, so that a narrow view keeps its patients' lengths
+LEAST_SLOPE = 0.02  # the omics never count against their own direction, and always break ties
+
+
+class LinearEnsemble(Plugin):
+    """For each view, several linear scores in one product: the code has one value per member.
+
+    Args:
+        layout: Sizes of the data.
+        n_members: Scores per view.
+        unit_inputs: Whether each patient's vector is scaled to about length 1, so that a noisy
+            sample weighs no more than a clean one. Otherwise that holds only on average.
+    """
+
+    provides = frozenset({"weights"})
+    typical: Tensor  # (V,): the training patients' mean squared value
+
+    def __init__(self, layout: Layout, n_members: int = 9, unit_inputs: bool = True) -> None:
+        super().__init__(layout)
+        self.require(n_members > 0, "needs at least one member")
+        self.width, self.unit_inputs = n_members, unit_inputs
+        self.weights = nn.ParameterList(torch.zeros(n, n_members) for n in layout.n_features)
+        self.register_buffer("typical", torch.ones(layout.n_views))
+
+    def before_training(self, training: Training) -> None:
+        patients = training.patients
+        for v, (x, present) in enumerate(zip(patients.views, patients.present, strict=True)):
+            self.typical[v] = x.norm(dim=1)[present].square().mean() / x.shape[1]
+
+    def forward(self, batch: Batch) -> Encoding:
+        scores = []
+        for x, weights, typical in zip(batch.views, self.weights, self.typical, strict=True):
+            squared_length = typical * x.shape[1]
+            if self.unit_inputs:
+                squared_length = x.norm(dim=1, keepdim=True).square() + PSEUDO_FEATURES * typical
+            scores.append(x @ weights * squared_length.rsqrt())
+        codes = torch.stack(scores)
+        return Encoding(codes, codes.detach(), codes, {"weights": list(self.weights)})
+
+
+class RidgePenalty(Objective):
+    """``½‖w‖²`` per patient, averaged over views and members as the Cox term is."""
+
+    needs = frozenset({"weights"})
+
+    def forward(self, result: Forward, batch: Batch) -> Tensor:
+        weights = result.encoding.parts["weights"]
+        return torch.stack([w.square().sum(0) for w in weights]).mean() / (2 * len(batch))
+
+
+class StackedHead(Plugin):
+    """Trains each value of each view's code as a Cox model of its own, then weighs them.
+
+    The training patients are dealt to the members but the last, and each member leaves out those
+    dealt to it. So every patient has a held-out score, from which a final Cox model learns how much
+    the omics add to the covariates. The last member learns from auxiliary patients alone.
+
+    Args:
+        layout: Sizes of the data.
+        prior_slope: The weight of the omics before looking at the held-out scores.
+        slope_penalty: The precision of that prior.
+        bend: Whether each covariate may have another slope above its mean.
+    """
+
+    provides = frozenset({"log-hazards"})
+    clinical: Tensor  # coefficients of the covariates, then of their bends
+    left_out: Tensor  # (members, training patients)
+    offset: Tensor  # each training patient's risk under the covariates alone
+    slopes: Tensor  # of the members' mean, and of the auxiliary member
+
+    def __init__(
+        self, layout: Layout, prior_slope: float = 0.3, slope_penalty: float = 30.0, bend: bool = True
+    ) -> None:
+        super().__init__(layout)
+        self.require(layout.code_width >= 3, "needs codes of at least 3 values")
+        self.require(slope_penalty > 0, "needs a positive slope_penalty")
+        self.n_folds, self.bend = layout.code_width - 1, bend
+        self.prior_slope, self.slope_penalty = prior_slope, slope_penalty
+        self.register_buffer("clinical", torch.zeros(layout.n_covariates * (1 + bend)))
+        self.register_buffer("slopes", torch.ones(2))
+        self.register_buffer("left_out", torch.zeros(0, 0, dtype=torch.bool), persistent=False)
+        self.register_buffer("offset", torch.zeros(0), persistent=False)
+
+    def before_training(self, training: Training) -> None:
+        patients = training.patients
+        own = patients.stratum >= 0
+        order = torch.randperm(len(patients), device=own.device)
+        folds = order[(patients.event * own)[order].argsort(stable=True)].argsort() % self.n_folds
+        dealt = folds == torch.arange(self.n_folds, device=own.device)[:, None]
+        self.left_out = torch.cat([dealt | ~own, own[None]])
+        self._own = RiskSets(patients.time, patients.event, patients.stratum, own)
+        self.clinical.copy_(fit_ridge_cox(self._covariates(patients), self._own, CLINICAL_PENALTY))
+        self.offset = self._covariates(patients) @ self.clinical
+
+    def before_evaluation(self, training: Training) -> None:
+        patients = training.patients
+        scores = _sum_of_views(training.network.encoder(patients), patients)
+        held_out = torch.stack([(scores * self.left_out.T)[:, :-1].sum(1), scores[:, -1]], dim=1)
+        x = torch.cat([held_out, self._covariates(patients)], dim=1)
+        is_slope = torch.arange(x.shape[1], device=x.device) < 2
+        penalty = torch.where(is_slope, self.slope_penalty, CLINICAL_PENALTY)
+        fitted = fit_ridge_cox(x, self._own, penalty, prior=self.prior_slope * is_slope)
+        self.slopes.copy_(fitted[:2].clamp(min=LEAST_SLOPE))
+        self.clinical.copy_(fitted[2:])
+
+    def forward(self, fused: Tensor, encoding: Encoding, batch: Batch) -> Prediction:
+        scores = _sum_of_views(encoding, batch)
+        omics = self.slopes[0] * scores[:, :-1].mean(1) + self.slopes[1] * scores[:, -1]
+        risk = omics + self._covariates(batch) @ self.clinical
+        if not self.training:
+            return Prediction(risk, risk)
+        whole = len(batch) == self.left_out.shape[1]
+        self.require(whole, "trains on all patients at once: set trainer.batch_size=null")
+        counted = batch.present[:, None] & ~self.left_out
+        return Prediction(risk, encoding.shared.mT + self.offset, counted)
+
+    def _covariates(self, batch: Batch) -> Tensor:
+        return torch.cat([batch.covariates, *[batch.covariates.relu()] * self.bend], dim=1)
+
+
+def _sum_of_views(encoding: Encoding, batch: Batch) -> Tensor:
+    return (encoding.shared * batch.present[..., None]).sum(0)
