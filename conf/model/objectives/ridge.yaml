@@ -1,4 +1,4 @@
 ridge:
   _target_: survproto.nn.RidgePenalty
   _partial_: true
-  weight: 0.5
+  weight: 0.35

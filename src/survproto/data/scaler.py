@@ -40,7 +40,9 @@ class Scaler:
     profile: np.ndarray
 
     @classmethod
-    def fit(cls, view: View, scale: str, max_features: int | None, damp_ties: bool = False) -> Self | None:
+    def fit(
+        cls, view: View, scale: str, max_features: int | None, damp_ties: bool = False
+    ) -> Self | None:
         """Fit on the most variable features that half the patients have; ``None`` if none varies."""
         if view.present.sum() < 2:
             return None

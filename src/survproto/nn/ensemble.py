@@ -8,6 +8,7 @@ from survproto.nn.heads import CLINICAL_PENALTY
 from survproto.nn.plugin import Objective, Plugin, Training
 from survproto.nn.records import Batch, Encoding, Forward, Layout, Prediction
 
+SAMPLE = 2048  # patients at most, from whom covariances are taken
 PSEUDO_FEATURES = 20  # of typical size, so that a narrow view keeps its patients' lengths
 LEAST_SLOPE = 0.02  # the omics never count against their own direction, and always break ties
 
@@ -18,32 +19,45 @@ class LinearEnsemble(Plugin):
     Args:
         layout: Sizes of the data.
         n_members: Scores per view.
+        sharing: Each feature is weighted by its summed squared covariance with all features, to
+            this power. One that moves with many others is less likely to be noise.
         unit_inputs: Whether each patient's vector is scaled to about length 1, so that a noisy
             sample weighs no more than a clean one. Otherwise that holds only on average.
     """
 
     provides = frozenset({"weights"})
-    typical: Tensor  # (V,): the training patients' mean squared value
+    gains: Tensor  # of all views' features in a row; they give a typical patient length 1
 
-    def __init__(self, layout: Layout, n_members: int = 9, unit_inputs: bool = True) -> None:
+    def __init__(
+        self, layout: Layout, n_members: int = 9, sharing: float = 0.5, unit_inputs: bool = True
+    ) -> None:
         super().__init__(layout)
-        self.require(n_members > 0, "needs at least one member")
-        self.width, self.unit_inputs = n_members, unit_inputs
-        self.weights = nn.ParameterList(torch.zeros(n, n_members) for n in layout.n_features)
-        self.register_buffer("typical", torch.ones(layout.n_views))
+        self.require(n_members > 0 and sharing >= 0, "needs members, and a sharing of 0 or more")
+        self.width, self.sharing, self.unit_inputs = n_members, sharing, unit_inputs
+        self.n_features = list(layout.n_features)
+        self.weights = nn.ParameterList(torch.zeros(n, n_members) for n in self.n_features)
+        self.register_buffer("gains", torch.ones(sum(self.n_features)))
 
     def before_training(self, training: Training) -> None:
-        patients = training.patients
-        for v, (x, present) in enumerate(zip(patients.views, patients.present, strict=True)):
-            self.typical[v] = x.norm(dim=1)[present].square().mean() / x.shape[1]
+        patients, gains = training.patients, self.gains.split(self.n_features)
+        for x, present, gain in zip(patients.views, patients.present, gains, strict=True):
+            rows = (present & (patients.stratum >= 0)).nonzero()[:, 0]
+            x = x[rows[:: 1 + len(rows) // SAMPLE]]
+            squares = x.square().sum(0)
+            shared = (torch.linalg.multi_dot([x, x.T, x]) * x).sum(0) / squares.clamp(min=1e-12)
+            gain.copy_((shared.clamp(min=0) / shared.mean()) ** self.sharing)
+            gain /= (gain.square() @ squares / len(x)).sqrt()
 
     def forward(self, batch: Batch) -> Encoding:
-        scores = []
-        for x, weights, typical in zip(batch.views, self.weights, self.typical, strict=True):
-            squared_length = typical * x.shape[1]
+        scores, gains = [], self.gains.split(self.n_features)
+        for x, weights, gain in zip(batch.views, self.weights, gains, strict=True):
+            score = x @ (gain[:, None] * weights)
             if self.unit_inputs:
-                squared_length = x.norm(dim=1, keepdim=True).square() + PSEUDO_FEATURES * typical
-            scores.append(x @ weights * squared_length.rsqrt())
+                prior = PSEUDO_FEATURES / (PSEUDO_FEATURES + len(gain))
+                score = (
+                    score * ((1 - prior) * (x.square() @ gain.square()) + prior).rsqrt()[:, None]
+                )
+            scores.append(score)
         codes = torch.stack(scores)
         return Encoding(codes, codes.detach(), codes, {"weights": list(self.weights)})
 
@@ -79,7 +93,11 @@ class StackedHead(Plugin):
     slopes: Tensor  # of the members' mean, and of the auxiliary member
 
     def __init__(
-        self, layout: Layout, prior_slope: float = 0.3, slope_penalty: float = 30.0, bend: bool = True
+        self,
+        layout: Layout,
+        prior_slope: float = 0.3,
+        slope_penalty: float = 30.0,
+        bend: bool = True,
     ) -> None:
         super().__init__(layout)
         self.require(layout.code_width >= 3, "needs codes of at least 3 values")

@@ -78,7 +78,11 @@ class MaskedBatchNorm(nn.BatchNorm1d):
 
     def _scale(self, centred: Tensor, variance: Tensor) -> Tensor:
         scale = (variance + self.eps).rsqrt()
-        return torch.addcmul(self.bias, centred, scale * self.weight) if self.affine else centred * scale
+        return (
+            torch.addcmul(self.bias, centred, scale * self.weight)
+            if self.affine
+            else centred * scale
+        )
 
 
 class Stack(nn.Sequential):
