@@ -34,7 +34,7 @@ def test_a_row_of_gaps_is_an_absent_view():
     model = SurvivalModel("survproto").fit(X, y)
     gaps = {**X, "mirna": X["mirna"].mask(pd.Series(np.arange(120) < 5, y.index), axis=0)}
     pd.testing.assert_series_equal(
-        model.predict(gaps), model.predict({**X, "mirna": X["mirna"][5:]})
+        model.predict(gaps), model.predict({**X, "mirna": X["mirna"][5:]}).sort_index()
     )
 
 

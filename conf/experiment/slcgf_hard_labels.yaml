@@ -7,4 +7,3 @@ name: slcgf_hard_labels
 model:
   objectives:
     intra_view: {alpha: 1.0}
-    inter_view: {alpha: 1.0}

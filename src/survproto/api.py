@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -20,8 +20,8 @@ from survproto.evaluation.results import Results
 from survproto.models.store import Provenance, save_model
 from survproto.workflows import Study, load_model, needs_of
 
-Patients = Mapping[str, pd.DataFrame] | pd.DataFrame | Cohort
-Outcomes = pd.DataFrame | np.ndarray | None
+Patients: TypeAlias = Mapping[str, pd.DataFrame] | pd.DataFrame | Cohort
+Outcomes: TypeAlias = pd.DataFrame | np.ndarray | None
 CLINICAL = "clinical"
 
 
@@ -31,7 +31,7 @@ class SurvivalModel(BaseEstimator):
     ``X`` maps each view's name to a patients-by-features frame indexed by patient id, with the
     clinical table, if any, under ``"clinical"``. One frame with ``(view, feature)`` columns serves
     too, as does a plain frame for a single view, or a ``Cohort``. ``y`` has the columns ``time``
-    (days) and ``event`` and the same ids, or is scikit-survival's structured array in ``X``'s order.
+    (days) and ``event`` under the same ids, or is scikit-survival's array in the order of ``X``.
 
     Args:
         experiment: As in ``+experiment=``.
@@ -63,13 +63,13 @@ class SurvivalModel(BaseEstimator):
     def predict_survival_function(
         self, X: Patients, times: Sequence[float] | None = None
     ) -> pd.DataFrame:
-        """Survival probabilities, patients by ``times`` in days (default: the training event times).
+        """Survival probabilities, patients by ``times`` in days (default: all event times).
 
         Past the training patients' longest follow-up they are NaN.
         """
         cohort = self._new_cohort(X)
         calibration = self.estimator_.calibration
-        days = np.unique(calibration.times) if times is None and calibration else np.ravel(times)
+        days = np.unique(calibration.times) if times is None and calibration else np.array(times)
         curves = pd.DataFrame(self.estimator_.predict_survival(cohort, days), columns=days)
         return _as_given(curves, cohort, X)
 
@@ -84,7 +84,7 @@ class SurvivalModel(BaseEstimator):
         )
 
     def cross_validate(self, X: Patients | None = None, y: Outcomes = None) -> Results:
-        """Cross-validate as the command line does, writing nothing. Without ``X``, on ``dataset=``."""
+        """Cross-validate as the command line does, writing nothing. ``X`` replaces ``dataset=``."""
         config = self._config()
         return Study(config, None if X is None else _training_cohort(X, y, config)).evaluate()
 

@@ -43,7 +43,11 @@ def train(
         The content of ``metrics.json``.
     """
     study = Study(config, cohort)
-    identity = {"data": study.fingerprint, "plugin code": digest(plugin_sources(config["model"]))}
+    identity = {
+        "data": study.fingerprint,
+        "clinical data": digest(study.cohort.annotations.to_csv()),
+        "plugin code": digest(plugin_sources(config["model"])),
+    }
     with claim(folder, identity | settings(config)):
         if not (folder / "metrics.json").exists():
             write_text(yaml.safe_dump(dict(config), sort_keys=False), folder / "config.yaml")

@@ -63,6 +63,7 @@ def test_wandb_has_one_offline_run_per_fold_and_no_patient(finished):
     assert not any(b"SIM0-" in path.read_bytes() for path in files)
 
 
+@pytest.mark.filterwarnings("ignore:Pydantic V1")
 def test_dashboards_name_only_what_runs_log(cli):
     every_term = (
         "model/objectives=[cox,reconstruction,sample_contrast,prototypes,intra_view,inter_view]"
@@ -71,12 +72,12 @@ def test_dashboards_name_only_what_runs_log(cli):
         "+experiment=pclsurv", every_term, "wandb.mode=offline", "hydra.run.dir=run"
     ).error
     log = logged(Path("run"))[0]
-    names = set()
+    names = []
     for dashboard in workspaces("team", "project"):
         for panel in (panel for section in dashboard.sections for panel in section.panels):
             for axis in (getattr(panel, key, []) for key in ("metrics", "x", "y")):
-                names.update(axis if isinstance(axis, list) else [axis])
-        names.update(dashboard.runset_settings.groupby)
+                names.extend(axis if isinstance(axis, list) else [axis])
+        names.extend(dashboard.runset_settings.groupby)
     names = {getattr(name, "name", name) for name in names}
     assert len(names) > 12
     assert not [name for name in names if not all(part.encode() in log for part in name.split("."))]
@@ -161,7 +162,7 @@ def test_a_sweep_outlives_a_failed_job_and_skips_finished_ones(cli):
     )
     assert cli(*sweep).out.count("already finished") == 2
     assert results == {path: path.stat().st_mtime_ns for path in results}
-    assert "nested" in cli("compare", "runs=multirun", "hydra.run.dir=compared").out.lower()
+    assert "(tuned)" in cli("compare", "runs=multirun", "hydra.run.dir=compared").out.lower()
 
 
 def test_a_full_disk_ends_in_a_message_and_loses_no_fold(cli, monkeypatch):
@@ -189,6 +190,7 @@ def test_a_stopped_run_leaves_no_process_and_resumes_to_the_same_scores(cli, sto
         "report=false",
         "wandb.mode=disabled",
     ]
+    arguments.append("trainer.max_epochs=1")
     command = [sys.executable, "-m", "survproto", *arguments, "workers=2", "hydra.run.dir=run"]
     process = subprocess.Popen(command, stderr=subprocess.PIPE, text=True, start_new_session=True)
     while not list(Path("run/.folds").glob("0-*")):

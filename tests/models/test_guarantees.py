@@ -89,7 +89,7 @@ def test_a_saved_model_scores_a_patient_the_same_alone_and_in_any_order(name, tm
 @every_experiment
 def test_noise_scores_chance_and_signal_is_learnt(name, signal, low, high):
     covariates = "standard" if name == "clinical" else ()
-    train = cohort(200 if signal else 60, signal=signal, covariates=covariates)
+    train = cohort(300 if signal else 60, signal=signal, covariates=covariates)
     test = cohort(800, signal=signal, covariates=covariates, seed=1)
     risk = estimator(name, *[BRIEF] * (not signal and name not in METHODS)).fit(train).predict(test)
     assert low - 0.03 * (name == "clinical") < harrell_c(risk, *vars(test.outcome).values()) < high

@@ -3,6 +3,7 @@ from dataclasses import replace
 import pytest
 import torch
 from helpers import EXPERIMENTS, FOUR_VIEWS, batch, cohort, config, estimator
+from torch.utils._python_dispatch import TorchDispatchMode
 
 from survproto.errors import UserError
 from survproto.nn import Layout, Network, Training
@@ -46,12 +47,27 @@ def test_what_stands_in_for_an_absent_view_reaches_no_risk(name):
     torch.testing.assert_close(*risks)
 
 
+class Operations(TorchDispatchMode):
+    def __init__(self):
+        super().__init__()
+        self.seen = set()
+
+    def __torch_dispatch__(self, operation, types, args=(), kwargs=None):
+        if {torch.Tag.data_dependent_output, torch.Tag.dynamic_output_shape} & set(operation.tags):
+            masked = operation != torch.ops.aten.index.Tensor or any(
+                index is not None and index.dtype == torch.bool for index in args[1]
+            )
+            self.seen.add(str(operation) if masked else "indexing")
+        return operation(*args, **(kwargs or {}))
+
+
 @pytest.mark.parametrize("name", NEURAL)
-def test_a_step_never_reads_a_value_back_from_the_device(name):
+def test_a_step_has_no_operation_that_makes_the_host_wait_for_a_value(name):
     patients = batch(24, missing=0.3).to("cpu", torch.float32)
-    built = network(name, patients).to("meta")  # whose tensors have shapes but no values
-    built.losses(patients.to("meta", torch.float32))[0].backward()
-    assert any(parameter.grad is not None for parameter in built.head.parameters())
+    built = network(name, patients)
+    with Operations() as operations:
+        built.losses(patients)[0].backward()
+    assert operations.seen == {"indexing"}
 
 
 @pytest.mark.parametrize(

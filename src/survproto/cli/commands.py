@@ -7,6 +7,7 @@ from typing import Any
 from survproto.cli import display
 from survproto.config import build
 from survproto.run_folder import claim
+from survproto.storage import read_json
 
 Config = Mapping[str, Any]
 
@@ -25,6 +26,9 @@ def train(config: Config, folder: Path) -> None:
         display.say(
             f"The cohort's folds file set {n_folds} folds; cv.fixed=false would draw new ones."
         )
+    if (manifest := folder / "model" / "model.json").exists():
+        for content in read_json(manifest)["per_patient"]:
+            display.say(f"The saved model holds {content}.")
     display.say(f"Results are in {folder}")
 
 

@@ -48,8 +48,9 @@ def table(frame: pd.DataFrame) -> None:
 
 def results(summary: Mapping[str, Any]) -> None:
     """Print the metrics of ``metrics.json``."""
-    folds, label = summary["folds"], " (simulated)" * summary["simulated"]
-    say(f"{summary['experiment']} on {summary['dataset']}{label}, {PROTOCOLS[summary['protocol']]}")
+    folds, dataset = summary["folds"], summary["dataset"]
+    label = " (simulated)" if summary["simulated"] and dataset != "simulated" else ""
+    say(f"{summary['experiment']} on {dataset}{label}, {PROTOCOLS[summary['protocol']]}")
     rows = [
         {
             "metric": METRIC_NAMES.get(name, name.replace("c_index/", "Harrell's C within ")),

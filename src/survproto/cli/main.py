@@ -20,7 +20,6 @@ from survproto.errors import UserError
 
 COMMANDS = ("train", "predict", "inspect", "report", "compare", "dashboard")
 PATH_KEYS = ("saved_model", "run", "runs", "dataset.path", "hydra.run.dir")
-QUOTES = ("'", '"')
 MISTAKES = (UserError, OSError, MemoryError, HydraException, OmegaConfBaseException)
 
 
@@ -54,7 +53,9 @@ def _as_override(argument: str, command: str) -> str:
         key = "saved_model"
     if key not in PATH_KEYS:
         return argument
-    return f"{key}={value if value.startswith(QUOTES) else QuotedString(value, Quote.single).with_quotes()}"
+    if not value.startswith(("'", '"')):
+        value = QuotedString(value, Quote.single).with_quotes()
+    return f"{key}={value}"
 
 
 def _run_job(config: DictConfig) -> None:

@@ -13,7 +13,7 @@ from survproto.data.ids import Owners, column_key, listed
 from survproto.data.matrices import Matrix
 from survproto.data.outcomes import OutcomeFormat, read_outcomes
 from survproto.data.tables import Note, Table, collapse, find_owners, no_overlap, row_keys
-from survproto.data.views import Measured, measure
+from survproto.data.views import measure
 from survproto.errors import UserError
 
 Features = Mapping[str, Sequence[str]]
@@ -30,7 +30,7 @@ def choose_views(
     else:
         wanted = list(dict.fromkeys(views or found))
         chosen = wanted if set(wanted) <= set(found) else []
-    if not chosen:
+    if not chosen and features != {}:  # a clinical model reads no view
         raise UserError(
             f"{source} has the views: {listed(found, 20)}. Needed: {listed(wanted or ['any'])}. "
             "Choose views with dataset.views, or name their files with dataset.files."
@@ -78,7 +78,14 @@ def assemble(
         if outcomes is not None and not scoring and not samples.index.isin(ids.index).any():
             raise no_overlap(f"The view {view}", samples["id"], ids)
 
-    patients = _choose_patients(measured, outcomes, complete, scoring, partial(note, "cohort"))
+    sources = [measured[view].samples["id"] for view in sorted(measured)]
+    if not sources:
+        if "clinical" not in tables:
+            raise UserError(f"{name} has no clinical table, which is all that the model reads.")
+        sources = [
+            pd.Series(list(tables["clinical"].patients), row_keys(tables["clinical"], owners))
+        ]
+    patients = _choose_patients(sources, outcomes, complete, scoring, partial(note, "cohort"))
     keys, outcome = patients.index, None
     if outcomes is not None:
         time, event = (
@@ -113,14 +120,14 @@ def assemble(
 
 
 def _choose_patients(
-    measured: Mapping[str, Measured],
+    sources: Sequence[pd.Series],
     outcomes: pd.DataFrame | None,
     complete: bool,
     scoring: bool,
     note: Note,
 ) -> pd.Series:
-    """The cohort's ids in order, indexed by key."""
-    spellings = pd.concat([measured[view].samples["id"] for view in sorted(measured)])
+    """The cohort's ids in order, from those of each source; all indexed by key."""
+    spellings = pd.concat(sources)
     ids = spellings[~spellings.index.duplicated()]
     faults = {}
     if outcomes is not None:
@@ -135,7 +142,7 @@ def _choose_patients(
             note("kept without an outcome", n_unknown)
     if complete:
         n_views = spellings.index.value_counts().reindex(ids.index)
-        faults["lacks a view (dataset.complete=false keeps them)"] = n_views < len(measured)
+        faults["lacks a view (dataset.complete=false keeps them)"] = n_views < len(sources)
     for fault, rows in faults.items():
         if len(dropped := ids[rows[ids.index]].sort_values()):
             note(f"dropped: {fault}", f"{len(dropped)}: {listed(dropped)}")

@@ -4,7 +4,6 @@ import warnings
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import torch
@@ -14,14 +13,14 @@ from sksurv.util import Surv
 from torch import Tensor
 
 from survproto.errors import UserError
-from survproto.models.estimator import Estimator
+from survproto.models.ridge import LinearCox
 from survproto.nn.cox import RiskSets, fit_ridge_cox
 from survproto.nn.heads import CLINICAL_PENALTY
 from survproto.nn.records import Batch
 
 
 @dataclass(kw_only=True, eq=False)
-class ElasticNetCox(Estimator):
+class ElasticNetCox(LinearCox):
     """En-Cox. Folds of the training patients choose the penalty, by their partial likelihood.
 
     The log's facts hold the chosen ``penalty``, and the ``skipped_penalties`` at which the solver
@@ -67,15 +66,6 @@ class ElasticNetCox(Estimator):
             "penalty": shares[best],
             "skipped_penalties": shares[max(1, len(deviance)) :],
         }
-
-    def risk(self, patients: Batch) -> Tensor:
-        return patients.joined() @ self.coefficients.to(patients.covariates)
-
-    def weights(self) -> dict[str, Any]:
-        return {"coefficients": self.coefficients.numpy()}
-
-    def restore_weights(self, weights: dict[str, Any]) -> None:
-        self.coefficients = torch.tensor(weights["coefficients"])
 
     def _ceiling(self, train: Batch) -> float:
         """The least penalty at which no omics feature is added to the clinical model."""

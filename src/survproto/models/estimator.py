@@ -83,6 +83,10 @@ class Estimator(ABC):
         """
         return 0
 
+    def per_patient(self) -> list[str]:
+        """What ``weights`` holds of single training patients, in words."""
+        return []
+
     def embed(self, cohort: Cohort) -> pd.DataFrame | None:
         """Each patient's fused code and prototype, if the model has any."""
         return None

@@ -116,6 +116,9 @@ class NeuralEstimator(Estimator):
         network = self._exact if patients.covariates.dtype == torch.float64 else self.network
         return network(patients).prediction.risk
 
+    def per_patient(self) -> list[str]:
+        return [plugin.per_patient for plugin in self.network.plugins if plugin.per_patient]
+
     def embed(self, cohort: Cohort) -> pd.DataFrame:
         patients = self.preprocessor.transform(cohort.blinded()).to("cpu", torch.float32)
         codes = self.network.codes(patients)

@@ -14,8 +14,23 @@ from survproto.nn.heads import CLINICAL_PENALTY
 from survproto.nn.records import Batch
 
 
+class LinearCox(Estimator):
+    """A risk that is linear in all views and covariates. ``learn`` sets the coefficients."""
+
+    coefficients: Tensor
+
+    def risk(self, patients: Batch) -> Tensor:
+        return patients.joined() @ self.coefficients.to(patients.covariates)
+
+    def weights(self) -> dict[str, Any]:
+        return {"coefficients": self.coefficients.numpy()}
+
+    def restore_weights(self, weights: dict[str, Any]) -> None:
+        self.coefficients = torch.tensor(weights["coefficients"])
+
+
 @dataclass(kw_only=True, eq=False)
-class RidgeCox(Estimator):
+class RidgeCox(LinearCox):
     """Cox regression on all views and covariates. Each view has the same total variance, 1/V.
 
     Attributes:
@@ -35,15 +50,6 @@ class RidgeCox(Estimator):
         scale = torch.cat([x.new_full(x.shape[1:], s) for s, x in blocks])
         risk_sets = RiskSets(train.time, train.event, train.stratum)
         self.coefficients = scale * fit_ridge_cox(train.joined() * scale, risk_sets, 1.0)
-
-    def risk(self, patients: Batch) -> Tensor:
-        return patients.joined() @ self.coefficients.to(patients.covariates)
-
-    def weights(self) -> dict[str, Any]:
-        return {"coefficients": self.coefficients.numpy()}
-
-    def restore_weights(self, weights: dict[str, Any]) -> None:
-        self.coefficients = torch.tensor(weights["coefficients"])
 
 
 @dataclass(kw_only=True, eq=False)

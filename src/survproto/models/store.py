@@ -55,7 +55,11 @@ def save_model(estimator: Estimator, provenance: Provenance, path: Path) -> None
     content = _split({"provenance": vars(provenance), "state": estimator.state()}, "", arrays)
     weights = safetensors.numpy.save(arrays)
     with atomic(path) as folder:
-        header = {"format": FORMAT, "sha256": hashlib.sha256(weights).hexdigest()}
+        header = {
+            "format": FORMAT,
+            "sha256": hashlib.sha256(weights).hexdigest(),
+            "per_patient": estimator.per_patient(),
+        }
         write_json(header | content, folder / "model.json")
         (folder / "weights.safetensors").write_bytes(weights)
 

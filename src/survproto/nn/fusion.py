@@ -87,6 +87,7 @@ class GlobalAttention(Plugin):
         memory_size: Training patients to store.
     """
 
+    per_patient = "the codes of a sample of training patients"
     memory: Tensor
 
     def __init__(

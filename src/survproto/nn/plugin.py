@@ -32,11 +32,13 @@ class Plugin(nn.Module):
         needs: Names of the ``Encoding.parts`` or the kind of head output that it reads.
         provides: Those that it can give.
         min_views: The fewest views it works with.
+        per_patient: What its buffers hold of single training patients, which a saved model declares.
     """
 
     needs: ClassVar[frozenset[str]] = frozenset()
     provides: ClassVar[frozenset[str]] = frozenset()
     min_views: ClassVar[int] = 1
+    per_patient: ClassVar[str] = ""
 
     def __init__(self, layout: Layout) -> None:
         super().__init__()

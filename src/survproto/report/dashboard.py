@@ -43,7 +43,7 @@ def workspaces(entity: str, project: str) -> list[Any]:
                 ws.Section(name="Training", panels=curves, is_open=True),
             ],
             runset_settings=ws.RunsetSettings(
-                filters=[ws.Config("protocol") == "heldout"],
+                filters=ws.And(ws.Config("protocol") == "heldout"),
                 groupby=[ws.Config("cohort"), ws.Config(varied)],
             ),
         )

@@ -30,6 +30,7 @@ class GraphFusion(BilinearFusion):
         bandwidth: The ρ of the affinity ``exp(−‖x_q − x_j‖²/(ρ·median))``.
     """
 
+    per_patient = "the standardised omics of all training patients"
     inputs: Tensor  # (n, all features) of the training patients
     present: Tensor  # (V, n)
     medians: Tensor  # (V,)

@@ -7,7 +7,7 @@ from torch import Tensor, nn
 
 from survproto.errors import UserError
 from survproto.nn.heads import Head
-from survproto.nn.layers import MaskedBatchNorm, Stack
+from survproto.nn.layers import Dropout, MaskedBatchNorm, Stack
 from survproto.nn.linear import Linear
 from survproto.nn.plugin import Plugin
 from survproto.nn.records import Batch, Encoding, Layout, Prediction
@@ -52,7 +52,7 @@ class Chain(Stack):
             if isinstance(layer, str) and layer in _NAMED:
                 self.append(_NAMED[layer](width))
             elif isinstance(layer, int | float) and 0 <= layer < 1:
-                self.append(nn.Dropout(layer))
+                self.append(Dropout(layer))
             elif isinstance(layer, int) and layer > 0:
                 self.append(Linear(width, layer))
                 width = layer
