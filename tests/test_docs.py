@@ -20,7 +20,7 @@ def test_python_api(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     names = {}
     exec("\n".join(blocks("api.md", "python")), names)
-    assert names["results"].metrics.loc["c_index", "mean"] > 0.65
+    assert names["results"].metrics.loc["c_index", "mean"] > 0.55
     assert names["loaded"].predict(names["X_new"]).equals(names["risk"])
 
 

@@ -9,6 +9,7 @@ from typing import Any
 
 from hydra._internal.config_loader_impl import ConfigLoaderImpl
 from hydra._internal.utils import create_config_search_path
+from hydra.core.config_search_path import SearchPathQuery
 from hydra.errors import HydraException, InstantiationException
 from hydra.types import RunMode
 from hydra.utils import get_object, instantiate
@@ -31,7 +32,7 @@ def compose(overrides: Sequence[str], config_dir: Path | None = None) -> dict[st
     """
     search_path = create_config_search_path(CONFIG_PATH)
     if config_dir:
-        search_path.append("user", f"file://{config_dir.resolve()}")
+        search_path.append("user", f"file://{config_dir.resolve()}", SearchPathQuery("main"))
     try:
         loader = ConfigLoaderImpl(search_path)
         return resolve(loader.load_configuration("train", list(overrides), RunMode.RUN, False))
@@ -92,8 +93,8 @@ def build_untrusted(node: Mapping[str, Any], allow: Sequence[str] = ()) -> Any:
     for target in _targets(node):
         if not f"{target}.".startswith(trusted):
             raise UserError(
-                f"The saved model names {target}, which is not part of survproto. If you trust that "
-                f"code, allow its package: allow=[{str(target).split('.')[0]}]"
+                f"The saved model names {target}, which is not part of survproto. If you trust "
+                f"that code, allow its package: allow=[{str(target).split('.')[0]}]"
             )
         try:
             found = get_object(target)

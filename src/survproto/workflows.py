@@ -75,7 +75,7 @@ class Study:
         self.n_gpus = self.estimator.prepare(self.cohort)
 
     def evaluate(self, folder: Path | None = None, progress: Progress | None = None) -> Results:
-        """Run the folds. A ``folder`` keeps each as it ends, and takes the W&B logs and the model."""
+        """Run the folds. A ``folder`` keeps each as it ends, the W&B logs and the model."""
         config = self.config
         folds = self.validation.jobs(self.estimator, self.cohort, bool(folder and config["report"]))
         started = time.perf_counter()

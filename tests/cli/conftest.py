@@ -12,7 +12,7 @@ QUICK = ["cv.folds=2", "trainer.max_epochs=2", "wandb.mode=disabled", "report=fa
 
 @pytest.fixture
 def cli(monkeypatch, capsys, tmp_path):
-    """The command line inside this process, in an empty folder. Training is brief unless overridden."""
+    """The command line in this process and an empty folder, with brief training by default."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr("signal.signal", lambda *_: None)
 

@@ -50,14 +50,15 @@ def test_what_stands_in_for_an_absent_view_reaches_no_risk(name):
 class Operations(TorchDispatchMode):
     def __init__(self):
         super().__init__()
-        self.seen = set()
+        self.count, self.waiting = 0, []
 
     def __torch_dispatch__(self, operation, types, args=(), kwargs=None):
+        self.count += 1
         if {torch.Tag.data_dependent_output, torch.Tag.dynamic_output_shape} & set(operation.tags):
             masked = operation != torch.ops.aten.index.Tensor or any(
                 index is not None and index.dtype == torch.bool for index in args[1]
             )
-            self.seen.add(str(operation) if masked else "indexing")
+            self.waiting += [operation] * masked
         return operation(*args, **(kwargs or {}))
 
 
@@ -67,7 +68,8 @@ def test_a_step_has_no_operation_that_makes_the_host_wait_for_a_value(name):
     built = network(name, patients)
     with Operations() as operations:
         built.losses(patients)[0].backward()
-    assert operations.seen == {"indexing"}
+    assert operations.count > 20
+    assert not operations.waiting
 
 
 @pytest.mark.parametrize(

@@ -61,9 +61,9 @@ class Cohort:
 
     Attributes:
         name: The data set's name.
-        patients: Unique ids as text. Readers sort them, so that row order in a file changes nothing.
+        patients: Unique ids as text. Readers sort them, so a file's row order changes nothing.
         views: The omics, by name. Every patient has at least one.
-        covariates: Clinical predictors: float columns are numeric, others categorical; NaN is a gap.
+        covariates: Clinical predictors: floats are numeric, others categorical; NaN is a gap.
         annotations: Clinical columns for the report and its clinical-only model; never predictors.
             Those of ``STANDARD_COVARIATES`` that the cohort has stand here under these names.
         outcome: ``None`` for patients who are only to be scored.
@@ -116,7 +116,7 @@ class Cohort:
         return replace(self, outcome=None, annotations=self.annotations[[]], auxiliary=())
 
     def fingerprint(self) -> str:
-        """A digest of all that decides a model's scores, whatever the order of views and features."""
+        """A digest of all that decides a model's scores, in any order of views and features."""
         digest = hashlib.sha256()
         table = self.covariates.sort_index(axis=1).set_axis(self.patients)
         digest.update(table.to_csv().encode())

@@ -9,6 +9,7 @@ from survproto.errors import UserError
 
 MIN_MATCHED = 0.8  # of a view's features
 MAX_SPREAD_RATIO = 5.0  # a log transform changes it far more; another cohort far less
+MIN_VALUES = 50  # fewer have no steady spread
 MAX_OUTSIDE = 0.5  # of the values, beyond their feature's training range
 
 
@@ -48,11 +49,11 @@ def _check_scale(name: str, scaler: Scaler, view: View) -> None:
     outside = (
         (values < scaler.quantiles[:, 0]) | (values > scaler.quantiles[:, -1])
     ).sum() / n_seen
-    evidence = [f"{outside:.0%} of its values lie outside the training range"] * int(
-        outside > MAX_OUTSIDE
-    )
-    # Calls such as mutations may be all zero in one patient, and a few values have no steady spread.
-    if n_seen >= 50 and (old != old.round()).any() | (old[-1] > 10):
+    evidence = []
+    if outside > MAX_OUTSIDE:
+        evidence.append(f"{outside:.0%} of its values lie outside the training range")
+    calls = (old == old.round()).all() and old[-1] <= 10  # such as mutations, which may all be 0
+    if not calls and n_seen >= MIN_VALUES:
         spreads = sorted([old[-1] - old[0], new[-1] - new[0]])
         if spreads[1] > MAX_SPREAD_RATIO * spreads[0]:
             evidence.append(f"their spreads differ more than {MAX_SPREAD_RATIO:.0f}-fold")

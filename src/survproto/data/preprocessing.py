@@ -59,7 +59,7 @@ class Preprocessing:
         return fitted, batch
 
     def _borrow(self, other: Cohort, fitted: "Preprocessor") -> Batch:
-        """An auxiliary cohort in the target's columns, scaled on its own, as its units may differ."""
+        """An auxiliary cohort in the target's columns, scaled on its own: units may differ."""
         views = [np.zeros((len(other), len(s.features))) for s in fitted.scalers.values()]
         present = np.zeros((len(views), len(other)), dtype=bool)
         for v, (name, scaler) in enumerate(fitted.scalers.items()):

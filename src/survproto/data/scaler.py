@@ -43,7 +43,7 @@ class Scaler:
     def fit(
         cls, view: View, scale: str, max_features: int | None, damp_ties: bool = False
     ) -> Self | None:
-        """Fit on the most variable features that half the patients have; ``None`` if none varies."""
+        """Fit on the most variable features that half the patients have, if any varies."""
         if view.present.sum() < 2:
             return None
         by_name = view.features.argsort()

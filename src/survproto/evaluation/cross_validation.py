@@ -56,7 +56,7 @@ class CrossValidation:
     def jobs(
         self, estimator: Estimator, cohort: Cohort, explain: bool = False
     ) -> dict[tuple[int, int], Callable[[], FoldResult]]:
-        """One call per repeat and fold. ``explain`` adds attributions and codes to the first repeat."""
+        """One call per repeat and fold. ``explain`` adds attributions and codes to repeat 0."""
         if explain:
             import survproto.evaluation.attribution  # noqa: F401  (once, before workers fork)
         return {
@@ -79,7 +79,7 @@ class CrossValidation:
         tables = prediction_tables(model, test, cohort.observed.time.max())
         risk = tables["predictions"].risk.to_numpy()
         scores = score(
-            risk, test, train.observed, model.calibration and partial(model.survival, risk)
+            risk, test, train.observed, partial(model.survival, risk) if model.calibration else None
         )
         if (clinical := _clinical_risk(train, test)) is not None:
             tables["predictions"]["clinical_risk"] = clinical

@@ -43,7 +43,9 @@ def score_new_patients(
 
     tables["predictions"]["validated"] = validated
     test, risk = cohort[validated], tables["predictions"].risk.to_numpy()[validated]
-    scores = score(risk, test, test.observed, model.calibration and partial(model.survival, risk))
+    scores = score(
+        risk, test, test.observed, partial(model.survival, risk) if model.calibration else None
+    )
     counts = {"n_train": len(provenance.trained_on), "n_trained_on_left_out": int(known.sum())}
     results = Results.gather(
         [FoldResult.of(0, 0, test, tables, scores, counts)],

@@ -15,7 +15,7 @@ class Tracker:
     """Where to log.
 
     Attributes:
-        mode: ``offline`` writes to the run folder, ``online`` also uploads, ``disabled`` does nothing.
+        mode: ``offline`` writes to the run folder, ``online`` also uploads; or ``disabled``.
         project: The W&B project.
         entity: The W&B team, or ``None`` for the account's default.
     """

@@ -100,7 +100,9 @@ class Estimator(ABC):
             )
         self.log, self.calibration = FitLog(), None
         self.preprocessor, patients = self.preprocessing.fit(train)
-        held = validation and with_outcomes(self.preprocessor.transform(validation), validation)
+        held = None
+        if validation:
+            held = with_outcomes(self.preprocessor.transform(validation), validation)
         with torch.random.fork_rng(devices=[]):
             torch.manual_seed(self.seed)
             self.learn(patients, held)

@@ -31,8 +31,8 @@ class NeuralEstimator(Estimator):
         scheduler: Builds a learning-rate schedule that steps once per epoch.
         max_epochs: How long to train.
         stopping: Which epoch to keep when ``fit`` is given no validation patients. ``last``;
-            ``split``, the best on a fifth of the training patients, who are set aside; or ``inner``,
-            the best on average over five such splits, with all patients trained on for that long.
+            ``split``, the best on a fifth of the training patients, who are set aside; or
+            ``inner``, the best on average over five such splits, then trained on all patients.
         batch_size: Patients per step, roughly; ``None`` for all.
         precision: Lightning's ``32-true``, ``bf16-mixed`` or ``16-mixed``.
         compile: Whether to compile the step.

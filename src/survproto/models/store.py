@@ -1,4 +1,4 @@
-"""The model folder: arrays in safetensors and everything else in JSON, so that no file holds code."""
+"""The model folder: arrays in safetensors and the rest in JSON, so that no file holds code."""
 
 import hashlib
 from collections.abc import Iterable, Mapping

@@ -71,7 +71,7 @@ class SoftContrast(Objective):
         self.steps, self.alpha, self.divide_by_batch = steps, alpha, divide_by_batch
 
     def soft_labels(self, codes: Tensor, present: Tensor) -> Tensor:
-        """``αI + (1 − α) Mˢ`` for ``(..., B, d)`` codes; the walk never visits an absent patient."""
+        """``αI + (1 − α) Mˢ`` for ``(..., B, d)`` codes; the walk skips absent patients."""
         codes = unit(codes.detach())
         squared = (2 - 2 * codes @ codes.mT).clamp(min=0)
         if self.affinity == "heat":

@@ -54,7 +54,7 @@ class RiskSets:
             self.efron_share = self.event * (before - start) / n_tied
 
     def loss(self, risk: Tensor) -> Tensor:
-        """``−Σ δ_i (r_i − log Σ_{t_j ≥ t_i} exp r_j)`` in float64, over the last axis of ``risk``."""
+        """``−Σ δ_i (r_i − log Σ_{t_j ≥ t_i} exp r_j)`` in float64, over the last axis."""
         if risk.shape[-1:] != self.order.shape:
             raise ValueError(f"risks {tuple(risk.shape)} do not end in {len(self.order)} patients")
         risk = risk.index_select(-1, self.order).double() + self.lift

@@ -50,7 +50,7 @@ class KMeans:
         clustering.seed = int(torch.randint(2**31 - 1, ()))
         if start is not None:
             faiss.copy_array_to_vector(_as_array(start).ravel(), clustering.centroids)
-        index = faiss.IndexFlatL2(x.shape[1])
+        index: Any = faiss.IndexFlatL2(x.shape[1])
         if self.device == "gpu":
             ordinal = points.device.index or 0
             index = faiss.index_cpu_to_gpu(_gpu_resources(), ordinal, index)

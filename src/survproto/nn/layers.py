@@ -86,7 +86,7 @@ class MaskedBatchNorm(nn.BatchNorm1d):
 
 
 class Stack(nn.Sequential):
-    """Layers in sequence, with the ``(B,)`` mask of present patients passed to those that need it."""
+    """Layers in sequence, passing the ``(B,)`` mask of present patients to those that need it."""
 
     def forward(self, input: Tensor, present: Tensor | None = None) -> Tensor:
         for layer in self:
@@ -102,7 +102,7 @@ def mlp(
     batch_norm: bool = False,
     dropout: Sequence[float] = (),
 ) -> Stack:
-    """Linear layers through ``widths``, the first being the input's, with none of the rest after the last.
+    """A perceptron that ends in a bare linear layer.
 
     Args:
         widths: Input width, hidden widths, output width.

@@ -50,7 +50,7 @@ class Network(nn.Module):
         result = self(batch)
         terms = [objective(result, batch) for objective in self.objectives.values()]
         weighted = zip(self.objectives.values(), terms, strict=True)
-        total = sum(objective.weight * term for objective, term in weighted)
+        total = torch.stack([objective.weight * term for objective, term in weighted]).sum()
         return torch.stack([total, *terms])
 
     @torch.no_grad()

@@ -32,7 +32,7 @@ class Plugin(nn.Module):
         needs: Names of the ``Encoding.parts`` or the kind of head output that it reads.
         provides: Those that it can give.
         min_views: The fewest views it works with.
-        per_patient: What its buffers hold of single training patients, which a saved model declares.
+        per_patient: What its buffers hold of single training patients; a saved model says so.
     """
 
     needs: ClassVar[frozenset[str]] = frozenset()
@@ -66,7 +66,7 @@ class Plugin(nn.Module):
 
 
 class Objective(Plugin):
-    """A loss term: ``forward(result: Forward, batch: Batch)`` returns a scalar, before ``weight``."""
+    """A loss term: ``forward(result: Forward, batch: Batch)`` returns an unweighted scalar."""
 
     def __init__(self, layout: Layout, weight: float = 1.0) -> None:
         super().__init__(layout)

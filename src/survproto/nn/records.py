@@ -45,7 +45,7 @@ class Batch:
         complete: Whether every patient of the whole set has every view, which allows a shortcut.
         time: ``(B,)`` days, in float64 at every precision, so that their order is kept.
         event: ``(B,)`` bool.
-        stratum: ``(B,)`` integers; risk sets stay within a stratum. Auxiliary patients' are negative.
+        stratum: ``(B,)`` integers; risk sets stay within one. Auxiliary patients' are negative.
     """
 
     views: tuple[Tensor, ...]
@@ -106,7 +106,7 @@ class Encoding:
         codes: ``(V, B, d)`` from the online networks.
         targets: ``(V, B, d)`` from the EMA copies; without EMA, the detached online codes.
         shared: ``(V, B, d)``: what the fusion reads.
-        parts: What optional parts, or the fusion, add in training, by the names in ``Layout.needs``:
+        parts: What optional parts, or the fusion, add in training, named as in ``Layout.needs``:
             ``reconstructions`` has one ``(B, n_features)`` tensor per view, and ``projections``
             one ``(B, d)`` tensor per ordered pair of views, in ``itertools.permutations`` order.
     """

@@ -40,7 +40,7 @@ def workspaces(entity: str, project: str) -> list[Any]:
             name=name,
             sections=[
                 ws.Section(name="Held-out folds", panels=[*bars, *more], is_open=True),
-                ws.Section(name="Training", panels=curves, is_open=True),
+                ws.Section(name="Training", panels=[*curves], is_open=True),
             ],
             runset_settings=ws.RunsetSettings(
                 filters=ws.And(ws.Config("protocol") == "heldout"),
