@@ -45,6 +45,20 @@ def test_it_works_inside_the_users_own_hydra_program():
     assert results.metrics.loc["c_index", "mean"] > 0.7
 
 
+def test_outcomes_in_other_units_and_codings():
+    other = y.assign(time=y.time / 365.25, event=y.event + 1)
+    model = SurvivalModel("ridge", ["dataset.time_unit=years", "dataset.event_coding={1:0,2:1}"])
+    usual = SurvivalModel("ridge").fit(X, y)
+    assert model.fit(X, other).score(X, other) == usual.score(X, y)
+    np.testing.assert_allclose(*(m.predict_survival_function(X, 400.5) for m in (model, usual)))
+
+
+def test_a_view_that_few_patients_have_does_not_stop_the_folds():
+    rare = {**X, "rppa": X["mrna"][:3]}
+    results = SurvivalModel("survproto", ["workers=1"]).cross_validate(rare, y)
+    assert results.metrics.loc["c_index", "mean"] > 0.7
+
+
 def test_mistakes(tmp_path):
     with pytest.raises(NotFittedError):
         SurvivalModel().predict(X)

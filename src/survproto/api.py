@@ -15,6 +15,7 @@ from survproto.data.cohort import Cohort
 from survproto.data.compatibility import check_compatible
 from survproto.data.frames import cohort_from_frames
 from survproto.data.ids import patient_key
+from survproto.data.outcomes import OutcomeFormat, outcome_settings
 from survproto.errors import UserError
 from survproto.evaluation.results import Results
 from survproto.models.store import Provenance, save_model
@@ -49,10 +50,10 @@ class SurvivalModel(BaseEstimator):
 
     def fit(self, X: Patients, y: Outcomes = None) -> Self:
         """Train on all these patients."""
-        config = self._config()
+        config = self._config(X)
         cohort = _training_cohort(X, y, config)
         self.estimator_ = build(config["model"]).fit(cohort)
-        self.provenance_ = Provenance.of(config["name"], config["model"], cohort)
+        self.provenance_ = Provenance.of(config, cohort)
         return self
 
     def predict(self, X: Patients) -> pd.Series:
@@ -69,7 +70,11 @@ class SurvivalModel(BaseEstimator):
         """
         cohort = self._new_cohort(X)
         calibration = self.estimator_.calibration
-        days = np.unique(calibration.times) if times is None and calibration else np.array(times)
+        days = (
+            np.unique(calibration.times)
+            if times is None and calibration
+            else np.array(times, ndmin=1)
+        )
         curves = pd.DataFrame(self.estimator_.predict_survival(cohort, days), columns=days)
         return _as_given(curves, cohort, X)
 
@@ -85,13 +90,13 @@ class SurvivalModel(BaseEstimator):
 
     def cross_validate(self, X: Patients | None = None, y: Outcomes = None) -> Results:
         """Cross-validate as the command line does, writing nothing. ``X`` replaces ``dataset=``."""
-        config = self._config()
+        config = self._config(X)
         return Study(config, None if X is None else _training_cohort(X, y, config)).evaluate()
 
     def save(self, path: str | Path) -> None:
         """Write a new model folder, which the ``predict`` command reads too."""
         check_is_fitted(self)
-        save_model(self.estimator_, self.provenance_, Path(path))
+        save_model(self.estimator_, self.provenance_, Path(path).expanduser())
 
     @classmethod
     def load(cls, path: str | Path, allow: Sequence[str] = ()) -> Self:
@@ -101,13 +106,17 @@ class SurvivalModel(BaseEstimator):
         model.estimator_, model.provenance_ = estimator, provenance
         return model
 
-    def _config(self) -> dict[str, Any]:
+    def _config(self, X: Patients | None) -> dict[str, Any]:
+        overrides = [self.overrides] if isinstance(self.overrides, str) else list(self.overrides)
+        if X is not None and not any(override.startswith("dataset=") for override in overrides):
+            overrides[:0] = ["dataset=folder", "dataset.path=X"]  # for the settings of a reader
         folder = Path(self.config_dir) if self.config_dir else None
-        return compose([f"+experiment={self.experiment}", *self.overrides], folder)
+        return compose([f"+experiment={self.experiment}", *overrides], folder)
 
     def _new_cohort(self, X: Patients, y: Outcomes = None) -> Cohort:
         check_is_fitted(self)
-        cohort = X if isinstance(X, Cohort) else _cohort(X, y, **needs_of(self.estimator_))
+        outcomes = OutcomeFormat(**self.provenance_.outcome_format)
+        cohort = _cohort(X, y, outcome_format=outcomes, **needs_of(self.estimator_))
         check_compatible(self.estimator_.preprocessor, cohort)
         return cohort
 
@@ -118,21 +127,22 @@ def load_dataset(name: str, overrides: Sequence[str] = ()) -> Cohort:
 
 
 def _training_cohort(X: Patients, y: Outcomes, config: Mapping[str, Any]) -> Cohort:
-    if isinstance(X, Cohort):
-        return X
-    if y is None:
-        raise UserError("Training needs the outcomes, y.")
     dataset = config["dataset"]
+    if y is None and not isinstance(X, Cohort):
+        raise UserError("Training needs the outcomes, y.")
     if dataset["auxiliary"]:
-        raise UserError("dataset.auxiliary needs a Cohort from load_dataset, not data frames.")
-    return _cohort(
-        X, y, dataset["views"], covariates=dataset["covariates"], complete=dataset["complete"]
-    )
+        raise UserError("Give dataset.auxiliary to load_dataset, and the Cohort it returns as X.")
+    settings = {key: dataset[key] for key in ("views", "covariates", "complete")}
+    return _cohort(X, y, outcome_format=OutcomeFormat(**outcome_settings(dataset)), **settings)
 
 
 def _cohort(
     X: Patients, y: Outcomes, views: Sequence[str] | None = None, **settings: Any
 ) -> Cohort:
+    if isinstance(X, Cohort):
+        if y is not None:
+            raise UserError("A Cohort brings its own outcomes: give no y with it.")
+        return X
     frames = _frames(X)
     if isinstance(y, np.ndarray):
         ids = _ids(X)

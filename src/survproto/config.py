@@ -3,6 +3,8 @@
 import hashlib
 import inspect
 import json
+import os
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -10,6 +12,7 @@ from typing import Any
 from hydra._internal.config_loader_impl import ConfigLoaderImpl
 from hydra._internal.utils import create_config_search_path
 from hydra.core.config_search_path import SearchPathQuery
+from hydra.core.override_parser.types import Quote, QuotedString
 from hydra.errors import HydraException, InstantiationException
 from hydra.types import RunMode
 from hydra.utils import get_object, instantiate
@@ -19,6 +22,7 @@ from omegaconf.errors import MissingMandatoryValue, OmegaConfBaseException
 from survproto.errors import UserError
 
 CONFIG_PATH = "pkg://survproto.conf"
+PATH_KEYS = ("saved_model", "run", "runs", "dataset.path", "hydra.run.dir", "hydra.sweep.dir")
 # These change how a run is carried out or shown, not what it finds.
 RUNTIME_KEYS = ("workers", "threads", "device", "wandb", "report", "analysis", "save_model")
 # Besides our own estimators and plugins, a saved model may name classes from here.
@@ -32,12 +36,33 @@ def compose(overrides: Sequence[str], config_dir: Path | None = None) -> dict[st
     """
     search_path = create_config_search_path(CONFIG_PATH)
     if config_dir:
-        search_path.append("user", f"file://{config_dir.resolve()}", SearchPathQuery("main"))
+        search_path.append(
+            "user", f"file://{config_dir.expanduser().resolve()}", SearchPathQuery("main")
+        )
     try:
         loader = ConfigLoaderImpl(search_path)
-        return resolve(loader.load_configuration("train", list(overrides), RunMode.RUN, False))
+        return resolve(
+            loader.load_configuration("train", quote_paths(overrides), RunMode.RUN, False)
+        )
     except HydraException as error:
         raise UserError(explain(error)) from error
+
+
+def quote_paths(overrides: Sequence[str], sweep: bool = False) -> list[str]:
+    """Quote paths, for whose brackets, commas and accents Hydra's grammar has no place.
+
+    In a ``sweep``, commas separate several paths, unless the whole names one that exists.
+    """
+    quoted = []
+    for override in overrides:
+        key, _, value = override.partition("=")
+        if key in PATH_KEYS and value and value[0] not in "'\"":
+            whole = not sweep or Path(value).exists()
+            paths = map(os.path.expanduser, [value] if whole else value.split(","))
+            value = ",".join(QuotedString(path, Quote.single).with_quotes() for path in paths)
+            override = f"{key}={value}"
+        quoted.append(override)
+    return quoted
 
 
 def resolve(config: DictConfig) -> dict[str, Any]:
@@ -55,6 +80,12 @@ def resolve(config: DictConfig) -> dict[str, Any]:
 def explain(error: BaseException) -> str:
     """Hydra's message, without its search path and internals."""
     text = str(error).split("\nConfig search path")[0].split("\n    full_key")[0]
+    # Hydra advises adding an unknown key with +, which for a mistyped one only delays the error.
+    unknown = re.search(r"To append to your config use \+([\w.]+)=", text)
+    if unknown and unknown[1] == "dataset.path":
+        return "dataset.path goes with dataset=folder."
+    if unknown:
+        return f"There is no setting {unknown[1]}. --cfg job shows all settings."
     return text.strip() or str(error.__cause__)
 
 
@@ -71,22 +102,48 @@ def digest(content: Any) -> str:
 
 def build(node: Mapping[str, Any], **arguments: Any) -> Any:
     """The object that a config node describes. ``arguments`` reach it untouched by Hydra."""
+    _check(node, "dataset" if "covariates" in node else "model")
     try:
         make = instantiate({**node, "_partial_": True}, _convert_="all")
-        inspect.signature(make).bind(**arguments)
     except InstantiationException as error:
         if isinstance(error.__cause__, UserError):
             raise error.__cause__ from None
-        raise UserError(
-            explain(error).replace(", set env var HYDRA_FULL_ERROR=1 to see chained exception", "")
-        ) from error
-    except (TypeError, ValueError) as error:
-        raise UserError(f"{node['_target_']} cannot take its settings: {error}") from error
+        raise UserError(f"{node['_target_']} cannot be built: {error.__cause__}") from error
     return make(**arguments)
+
+
+def build_as(cls: type, values: Mapping[str, Any], key: str) -> Any:
+    """An instance of a class from the settings under ``key``."""
+    from survproto.signatures import check_names, check_types
+
+    check_names(cls, values, key)
+    check_types(cls, values, key)
+    return cls(**values)
+
+
+def _check(node: Any, key: str) -> None:
+    """Hold each ``_target_``'s settings against its signature."""
+    from survproto.signatures import check_names, check_types  # --help need not load pydantic
+
+    if not isinstance(node, Mapping):
+        return
+    values = {name: value for name, value in node.items() if not str(name).startswith("_")}
+    if "_target_" in node:
+        try:
+            target = get_object(node["_target_"])
+        except (ImportError, ValueError) as error:
+            cause = error.__cause__ or error
+            raise UserError(f"{key} names {node['_target_']}, which fails: {cause}") from error
+        check_names(target, values, key)
+        if isinstance(target, type) and not target.__module__.startswith("torch."):
+            check_types(target, {k: v for k, v in values.items() if not any(_targets(v))}, key)
+    for name, value in values.items():
+        _check(value, f"{key}.{name}")
 
 
 def build_untrusted(node: Mapping[str, Any], allow: Sequence[str] = ()) -> Any:
     """``build`` for settings from a file, which may name only classes of trusted packages."""
+    allow = [allow] if isinstance(allow, str) else allow
     trusted = tuple(f"{package}." for package in (*TRUSTED, *allow))
     if "${" in json.dumps(node):
         raise UserError("The saved model's settings hold an interpolation, which is never run.")

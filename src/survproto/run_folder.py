@@ -27,19 +27,21 @@ def claim(folder: Path, identity: Mapping[str, Any]) -> Iterator[None]:
     except Timeout as error:
         raise UserError(f"Another run is writing to {folder}.") from error
     with lock:
-        if marker.exists():
+        taken = [name for name in _OUTPUTS if (folder / name).exists()]
+        if marker.exists() and set(taken) - {"config.yaml"}:  # else it failed before any result
             if changed := _differences(read_json(marker), identity):
                 raise UserError(
                     f"{folder} holds a different run: {', '.join(changed[:5])} changed. {elsewhere}"
                 )
-        elif taken := [name for name in _OUTPUTS if (folder / name).exists()]:
+        elif taken and not marker.exists():
             raise UserError(
                 f"{folder} already has {', '.join(taken)}. Choose another hydra.run.dir."
             )
         else:
             write_json(identity, marker)
-        for leftover in list(folder.rglob(".partial-*")):
-            discard(leftover)
+        for inner in ("", ".folds", "figures", "tables"):
+            for leftover in list((folder / inner).glob(".partial-[0-9]*-*")):
+                discard(leftover)
         yield
 
 

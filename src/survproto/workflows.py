@@ -10,11 +10,12 @@ from typing import Any
 
 import pandas as pd
 import yaml
+from pydantic import NonNegativeInt, PositiveInt
 
-from survproto.config import build, build_untrusted, digest, plugin_sources, settings
+from survproto.config import build, build_as, build_untrusted, digest, plugin_sources, settings
 from survproto.data.cohort import Cohort
 from survproto.errors import UserError
-from survproto.evaluation.cross_validation import CrossValidation, require_count
+from survproto.evaluation.cross_validation import CrossValidation
 from survproto.evaluation.external import score_new_patients
 from survproto.evaluation.parallel import run_jobs
 from survproto.evaluation.results import FoldResult, Results
@@ -22,10 +23,23 @@ from survproto.evaluation.tracking import Tracker
 from survproto.models.estimator import Estimator
 from survproto.models.store import Provenance, read_model, save_model
 from survproto.run_folder import claim
+from survproto.signatures import check_type
 from survproto.storage import discard, read_json, write_csv, write_text
 
 Config = Mapping[str, Any]
 Progress = Callable[[int, int], None]
+_RUN_SETTINGS = {
+    "name": str,
+    "protocol": str,
+    "seed": NonNegativeInt,
+    "threads": PositiveInt,
+    "workers": PositiveInt | None,
+    "report": bool,
+    "save_model": bool,
+    "cv": dict,
+    "wandb": dict,
+}
+_ENDPOINT = ("time_column", "event_column")
 
 
 def train(
@@ -43,15 +57,19 @@ def train(
         The content of ``metrics.json``.
     """
     study = Study(config, cohort)
+    _keep_apart(folder, config["dataset"])
     identity = {
         "data": study.fingerprint,
         "clinical data": digest(study.cohort.annotations.to_csv()),
+        "folds": digest(pd.DataFrame(study.cohort.folds).to_csv()),
         "plugin code": digest(plugin_sources(config["model"])),
     }
     with claim(folder, identity | settings(config)):
         if not (folder / "metrics.json").exists():
             write_text(yaml.safe_dump(dict(config), sort_keys=False), folder / "config.yaml")
             study.evaluate(folder, progress).write(folder)
+        elif study.lacks_model(folder):
+            study.save_final_model(folder)
         discard(folder / ".folds")
         if config["report"] and not (folder / "report.html").exists():
             _write_report(folder, config)
@@ -62,13 +80,12 @@ class Study:
     """An experiment on a cohort, checked before anything is trained or written."""
 
     def __init__(self, config: Config, cohort: Cohort | None = None) -> None:
-        require_count("seed", config["seed"], 0)
-        require_count("threads", config["threads"], 1)
-        if config["workers"] is not None:
-            require_count("workers", config["workers"], 1)
+        for key, kind in _RUN_SETTINGS.items():
+            check_type(kind, config[key], key)
         self.config = config
-        self.tracker = Tracker(**config["wandb"])
-        self.validation = CrossValidation(config["protocol"], **config["cv"])
+        self.tracker: Tracker = build_as(Tracker, config["wandb"], "wandb")
+        cv = {**config["cv"], "protocol": config["protocol"]}
+        self.validation: CrossValidation = build_as(CrossValidation, cv, "cv")
         self.estimator: Estimator = build(config["model"])
         self.cohort: Cohort = cohort or build(config["dataset"])
         self.fingerprint = self.cohort.fingerprint()
@@ -87,9 +104,8 @@ class Study:
                 done.append(FoldResult.load(kept))
             else:
                 jobs.append(partial(_run_and_keep, job, kept))
-        saves = config["save_model"] and config["protocol"] == "heldout"
-        if folder and saves and not (folder / "model").exists():
-            jobs.insert(0, partial(self._save_final_model, folder / "model"))
+        if folder and self.lacks_model(folder):
+            jobs.insert(0, partial(self.save_final_model, folder))
 
         show = progress or (lambda n_done, n_all: None)
         show(0, len(jobs))
@@ -109,14 +125,20 @@ class Study:
             seconds=time.perf_counter() - started,
         )
 
-    def _save_final_model(self, path: Path) -> None:
-        provenance = Provenance.of(self.config["name"], self.config["model"], self.cohort)
-        save_model(replace(self.estimator).fit(self.cohort), provenance, path)
+    def lacks_model(self, folder: Path) -> bool:
+        """Whether the run should save a model, and has not yet."""
+        wanted = self.config["save_model"] and self.config["protocol"] == "heldout"
+        return wanted and not (folder / "model").exists()
+
+    def save_final_model(self, folder: Path) -> None:
+        """Fit on all patients, for scoring new ones."""
+        model = replace(self.estimator).fit(self.cohort)
+        save_model(model, Provenance.of(self.config, self.cohort), folder / "model")
 
 
 def load_model(path: Path, allow: Sequence[str] = ()) -> tuple[Estimator, Provenance]:
     """Open a model folder. ``allow`` names the packages, beyond ours, whose plugins it may use."""
-    provenance, state = read_model(path)
+    provenance, state = read_model(path.expanduser())
     estimator = build_untrusted(provenance.settings, allow)
     try:
         return estimator.restore(state), provenance
@@ -128,7 +150,7 @@ def needs_of(model: Estimator) -> dict[str, Any]:
     """The arguments that make a reader give what a fitted model takes, and drop no patient."""
     return {
         "features": {view: scaler.features for view, scaler in model.preprocessor.scalers.items()},
-        "covariates": list(model.preprocessor.covariates.levels),
+        "covariates": model.preprocessor.covariates.levels,
         "complete": False,
     }
 
@@ -139,7 +161,11 @@ def predict(config: Config, folder: Path) -> tuple[dict[str, pd.DataFrame], Resu
         raise UserError("Name the model to score with: add model=RUN/model")
     path = Path(config["saved_model"]).expanduser()
     model, provenance = load_model(path, config["allow"])
-    cohort = build(config["dataset"], **needs_of(model))
+    dataset = dict(config["dataset"])
+    if not any(dataset.get(key, True) for key in _ENDPOINT):  # validate on what it was trained on
+        dataset |= {key: provenance.outcome_format.get(key) for key in _ENDPOINT}
+    cohort = build(dataset, **needs_of(model))
+    _keep_apart(folder, dataset)
     tables, validation = score_new_patients(model, provenance, cohort)
     identity = {"data": cohort.fingerprint(), "model": read_json(path / "model.json")["sha256"]}
     with claim(folder, identity):
@@ -153,6 +179,14 @@ def predict(config: Config, folder: Path) -> tuple[dict[str, pd.DataFrame], Resu
             if config["report"]:
                 _write_report(folder, config)
     return tables, validation
+
+
+def _keep_apart(folder: Path, dataset: Config) -> None:
+    if (
+        dataset.get("path")
+        and Path(str(dataset["path"])).expanduser().resolve() == folder.resolve()
+    ):
+        raise UserError(f"Results in {folder} would be read as its data. Choose another folder.")
 
 
 def _run_and_keep(job: Callable[[], FoldResult], path: Path | None) -> FoldResult:

@@ -39,6 +39,7 @@ def test_one_patient_alone_transposed_and_without_outcomes(predict):
         "survival_1y",
         "survival_3y",
         "survival_5y",
+        "imputed_share",
     ]
     assert not Path("out/metrics.json").exists()
 
@@ -71,6 +72,33 @@ def test_a_few_missing_features_are_imputed_and_counted(predict):
     folder = write_folder(cohort(5, seed=1), Path("new"), outcomes=False)
     rewrite(folder / "mrna.csv", lambda frame: frame.iloc[:, 3:])
     assert "3 of 60" in predict(folder).out
+    np.testing.assert_allclose(read_csv(Path("out/predictions.csv")).imputed_share, 3 / 90)
+
+
+@pytest.mark.parametrize(
+    ("column", "own", "others"),
+    [("site", "01", "x"), ("sex", "M", "other"), ("stage", "Stage IIIC", "IS"), ("age", 25000, 50)],
+)
+def test_how_a_covariate_is_read_does_not_depend_on_the_other_patients(column, own, others):
+    X, y = frames(cohort(120))
+    X["clinical"]["site"] = ["01", "02", "x"] * 40
+    model = SurvivalModel("clinical", ["dataset.covariates=[age,sex,stage,site]"]).fit(X, y)
+    new = X["clinical"][:3].assign(**{column: [own, others, others]})
+    alone, among = (model.predict({"clinical": table}).iloc[0] for table in (new[:1], new))
+    assert alone == pytest.approx(among)
+    assert alone != pytest.approx(
+        model.predict({"clinical": new[:1].assign(**{column: None})}).item()
+    )
+
+
+def test_validation_uses_the_endpoint_that_the_model_was_trained_on(cli):
+    for name, seed in (("old", 0), ("new", 1)):
+        folder = write_folder(cohort(seed=seed), Path(name))
+        rewrite(folder / "survival.csv", lambda t: t.assign(pfi_time=t.time // 2, pfi=1))
+    endpoint = ["dataset.time_column=pfi_time", "dataset.event_column=pfi"]
+    cli("+experiment=ridge", "dataset=folder", "dataset.path=old", *endpoint, "hydra.run.dir=run")
+    cli("predict", "model=run/model", "dataset.path=new", "report=false", "hydra.run.dir=out")
+    assert read_csv(Path("out/predictions.csv")).event.all()
 
 
 @pytest.mark.parametrize(
@@ -80,6 +108,9 @@ def test_a_few_missing_features_are_imputed_and_counted(predict):
         ("mirna", np.log1p, "mirna is on another scale"),
         ("mrna", np.exp, "mrna is on another scale"),
         ("mrna", lambda frame: frame + 9, "mrna is on another scale"),
+        ("mrna", lambda frame: frame.add([0, 0, 9, 0, 0], axis=0), "most values of SIM1-000002"),
+        ("clinical", lambda frame: frame.assign(age=650), "age is 650"),
+        ("clinical", lambda frame: frame.assign(sex=1), "knows it as female, male"),
         ("clinical", lambda frame: frame.drop(columns="age"), "age"),
     ],
 )

@@ -95,13 +95,20 @@ def test_the_papers_protocol_is_labelled_and_saves_no_model(cli):
     ("arguments", "message"),
     [
         ("+experiment=pclsurf", "Could not find 'experiment/pclsurf'"),
-        ("+experiment=ridge cv.fold=3", "Could not override 'cv.fold'"),
-        ("+experiment=ridge cv.folds=one", "cv.folds is a whole number of at least 2"),
+        ("+experiment=ridge cv.fold=3", "There is no setting cv.fold"),
+        ("+experiment=ridge cv.folds=one", "cv.folds cannot be 'one'"),
+        ("+experiment=ridge report=no", "report cannot be 'no'"),
+        ("+experiment=ridge model.penalty=null", "model.penalty cannot be None"),
+        ("+experiment=ridge dataset.path=mine", "goes with dataset=folder"),
+        ("+experiment=pclsurv model.fusion=attention", "model/fusion="),
+        ("+experiment=slcgf model.objectives.inter_view.steps=1.5", "steps cannot be 1.5"),
+        ("predcit", "no command predcit"),
+        ("compare runs", "key=value"),
         ("+experiment=ridge cv.folds=999", "cv.folds is 999"),
         ("+experiment=pclsurv protocol=best", "protocol is heldout or paper"),
-        ("+experiment=ridge seed=-1", "seed is a whole number"),
+        ("+experiment=ridge seed=-1", "seed cannot be -1"),
         ("+experiment=ridge wandb.mode=on", "wandb.mode is offline"),
-        ("+experiment=ridge +model.penalti=2", "penalti"),
+        ("+experiment=ridge +model.penalti=2", "Did you mean model.penalty?"),
         ("+experiment=ridge model.preprocessing.scale=log", "no scale 'log'"),
         ("+experiment=ridge dataset=folder", "dataset.path"),
         ("+experiment=ridge dataset=folder dataset.path=nowhere", "nowhere"),
@@ -147,7 +154,20 @@ def test_a_folder_is_never_shared_with_a_different_run(cli):
     write_folder(cohort(seed=1), mine)
     assert "data changed" in cli(*on_folder, "hydra.run.dir=second").error
     (mine / "annotations.csv").write_text("patient,note\nSIM1-000000,mine\n")
-    assert "already has annotations.csv" in cli(*on_folder, "hydra.run.dir=mine").error
+    assert "already has annotations.csv" in cli("+experiment=ridge", "hydra.run.dir=mine").error
+
+
+def test_a_failed_run_leaves_its_folder_free_and_a_finished_one_can_gain_a_model(cli):
+    on_folder = ["+experiment=pclsurv", "dataset=folder", "dataset.path=my cohort [2], é"]
+    write_folder(cohort(), Path("my cohort [2], é"))
+    assert "read as its data" in cli(*on_folder, "hydra.run.dir=my cohort [2], é").error
+    assert (
+        "clusters" in cli(*on_folder, "model.objectives.prototypes.k=70", "hydra.run.dir=a").error
+    )
+    for saves in (False, True):
+        assert not cli(*on_folder, f"save_model={saves}", "hydra.run.dir=a").error
+        assert Path("a/model").exists() == saves
+    assert not cli("-m", *on_folder, "hydra.sweep.dir=my sweep é").error
 
 
 def test_a_sweep_outlives_a_failed_job_and_skips_finished_ones(cli):

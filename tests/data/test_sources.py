@@ -3,9 +3,8 @@
 import numpy as np
 import pandas as pd
 import pytest
-from hydra import compose, initialize_config_module
-from hydra.utils import instantiate
 
+from survproto.config import build, compose
 from survproto.data.account import describe
 from survproto.data.frames import cohort_from_frames
 from survproto.data.sources import load
@@ -21,14 +20,13 @@ FEATURES = {"mrna": ["g1", "g2"], "mirna": ["m"]}
 
 
 def configured(*overrides):
-    with initialize_config_module("survproto.conf", version_base=None):
-        return instantiate(compose(overrides=list(overrides)).dataset, _convert_="all")
+    return build(compose(overrides)["dataset"])
 
 
 def test_settings_are_overridden_without_a_plus(folder):
     path = folder({"survival.csv": None, "fu.txt": "who,fu,dead\nA,2,2\nB,1,1\n"})
     cohort = configured(
-        "+dataset=folder",
+        "dataset=folder",
         f"dataset.path='{path}'",
         "dataset.files={survival:fu.txt,rna:mrna.csv}",
         "dataset.time_column=fu",
@@ -43,7 +41,7 @@ def test_settings_are_overridden_without_a_plus(folder):
 def test_a_named_data_set_has_the_papers_views(folder, monkeypatch):
     path = folder({"mirna.csv": MATRIX, "rppa.csv": MATRIX}, name="ovarian")
     monkeypatch.setenv("SURVPROTO_DATA", str(path.parent))
-    assert list(configured("+dataset=ovarian").views) == ["mrna", "mirna"]
+    assert list(configured("dataset=ovarian").views) == ["mrna", "mirna"]
     assert list(load(path=path).views) == ["mirna", "mrna", "rppa"]
     with pytest.raises(UserError, match=r"has the views: mirna, mrna, rppa. Needed: cnv"):
         load("ovarian", views=["cnv"])

@@ -78,7 +78,7 @@ def test_a_step_has_no_operation_that_makes_the_host_wait_for_a_value(name):
         ([], ["mrna"], "BilinearFusion needs at least 2 views"),
         (["model.objectives.prototypes.k=1"], None, "PrototypeContrast needs whole numbers"),
         (["model.objectives.prototypes.k=500"], None, "cannot make 500 clusters of 80"),
-        (["+model.fusion.rnak=3"], None, "BilinearFusion cannot take its settings.*rnak"),
+        (["+model.fusion.rnak=3"], None, "rnak is no setting of BilinearFusion"),
         (["model/encoder=ensemble"], None, "Reconstruction needs reconstructions"),
         (["model.optimizer.lr=1e30"], None, "diverged"),
         (["model.optimizer.lr=-1"], None, "optimiser cannot take"),

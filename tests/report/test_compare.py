@@ -68,10 +68,15 @@ def test_other_inputs_make_other_rows(make_run, tmp_path):
 
 def test_saved_models_validated_on_one_cohort_get_an_interval_but_no_t_test(make_run, tmp_path):
     for model in ("kidney", "pooled"):
-        make_run(tmp_path / "runs" / model, protocol="external", folds=1, config={"model": model})
+        make_run(
+            tmp_path / "runs" / model, protocol="external", folds=1, config={"saved_model": model}
+        )
     write_comparison(tmp_path / "runs", tmp_path / "out")
     (row,) = read_csv(tmp_path / "out/tables/external_differences.csv").itertuples()
-    assert (row.method, row.reference) == ("ridge (model=pooled)", "ridge (model=kidney)")
+    assert (row.method, row.reference) == (
+        "ridge (saved_model=pooled)",
+        "ridge (saved_model=kidney)",
+    )
     assert row.low < row.difference < row.high
     assert np.isnan(row.p)
 

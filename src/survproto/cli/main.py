@@ -9,17 +9,15 @@ from typing import Any
 
 import hydra
 from hydra.core.hydra_config import HydraConfig
-from hydra.core.override_parser.types import Quote, QuotedString
 from hydra.errors import HydraException
 from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
-from survproto.config import CONFIG_PATH, digest, explain, resolve, settings
+from survproto.config import CONFIG_PATH, digest, explain, quote_paths, resolve, settings
 from survproto.errors import UserError
 
 COMMANDS = ("train", "predict", "inspect", "report", "compare", "dashboard")
-PATH_KEYS = ("saved_model", "run", "runs", "dataset.path", "hydra.run.dir")
 MISTAKES = (UserError, OSError, MemoryError, HydraException, OmegaConfBaseException)
 
 
@@ -29,9 +27,7 @@ class JobsFailedError(Exception):
 
 def main() -> None:
     """Run the command that the first argument names, or ``train``."""
-    command = sys.argv.pop(1) if sys.argv[1:2] and sys.argv[1] in COMMANDS else "train"
-    if not {"-m", "--multirun"} & set(sys.argv):
-        sys.argv[1:] = [_as_override(argument, command) for argument in sys.argv[1:]]
+    command, sys.argv[1:] = _parse(sys.argv[1:])
     os.environ["HYDRA_FULL_ERROR"] = "1"  # Hydra then raises, instead of printing a traceback
     os.environ["SURVPROTO_SWEEP"] = digest(sorted(sys.argv[1:]))
     signal.signal(signal.SIGTERM, signal.default_int_handler)
@@ -40,22 +36,24 @@ def main() -> None:
     except KeyboardInterrupt:
         print("Stopped. Run it again with the same folder to go on from here.", file=sys.stderr)
         sys.exit(130)
-    except JobsFailedError:
-        sys.exit("Error: some jobs failed, as reported above. The others are finished.")
+    except JobsFailedError as first:
+        sys.exit(f"The sweep has ended, but some jobs failed. The first said:\n{first}")
     except MISTAKES as error:
         sys.exit(_message(error))
 
 
-def _as_override(argument: str, command: str) -> str:
-    """Quote a path, as Hydra's grammar has no place for brackets, commas or accents in it."""
-    key, _, value = argument.partition("=")
-    if (command, key) == ("predict", "model"):  # which Hydra would take for the config group
-        key = "saved_model"
-    if key not in PATH_KEYS:
-        return argument
-    if not value.startswith(("'", '"')):
-        value = QuotedString(value, Quote.single).with_quotes()
-    return f"{key}={value}"
+def _parse(arguments: list[str]) -> tuple[str, list[str]]:
+    """The command, and the arguments as Hydra wants them: all overrides in one row."""
+    command = arguments.pop(0) if arguments and arguments[0].isalpha() else "train"
+    if command not in COMMANDS:
+        sys.exit(f"Error: there is no command {command}. Choose from {', '.join(COMMANDS)}.")
+    overrides = [a for a in arguments if "=" in a and not a.startswith("-")]
+    flags = [a for a in arguments if a not in overrides]
+    if flags and not flags[0].startswith(("-", "~")):
+        sys.exit(f"Error: settings are written as key=value, not {flags[0]}. See --help.")
+    if command == "predict":  # Hydra would take this key for the config group of that name
+        overrides = [f"saved_{o}" if o.startswith("model=") else o for o in overrides]
+    return command, [*quote_paths(overrides, sweep=bool({"-m", "--multirun"} & {*flags})), *flags]
 
 
 def _run_job(config: DictConfig) -> None:
@@ -67,7 +65,7 @@ def _run_job(config: DictConfig) -> None:
         getattr(import_module("survproto.cli.commands"), job.job.config_name or "")(values, folder)
     except MISTAKES as error:
         if job.mode != RunMode.MULTIRUN:
-            raise
+            sys.exit(_message(error))  # past Hydra, which would add a line of its own
         print(f"[{' '.join(job.overrides.task)}] {_message(error)}", file=sys.stderr)
         raise JobsFailedError(_message(error)) from None
     finally:

@@ -1,7 +1,7 @@
 """Joining matrices and tables by patient into a validated cohort."""
 
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import partial
 
 import numpy as np
@@ -44,7 +44,7 @@ def assemble(
     tables: Mapping[str, Table],
     *,
     outcome_format: OutcomeFormat,
-    covariates: Sequence[str] | str,
+    covariates: Collection[str],
     complete: bool,
     features: Features | None,
 ) -> Cohort:
@@ -55,7 +55,7 @@ def assemble(
         matrices: For each view, a function that reads it, so that one raw matrix is held at a time.
         tables: Any of ``TABLES``. Without ``survival``, the cohort has no outcomes.
         outcome_format: How ``survival`` records them.
-        covariates: Clinical columns, or ``standard``.
+        covariates: Clinical columns, ``standard``, or a fitted model's ``Levels``.
         complete: Whether to keep only the patients who have every view.
         features: A saved model's features per view. Then patients need no outcome to be kept.
     """
@@ -156,7 +156,7 @@ def _clinical(
     tables: Mapping[str, Table],
     owners: Owners,
     patients: pd.Series,
-    covariates: Sequence[str] | str,
+    covariates: Collection[str],
     outcome: Outcome | None,
     scoring: bool,
     note: Note,
@@ -174,7 +174,8 @@ def _clinical(
         unmatched = role != "survival" and not row_keys(table, owners).isin(patients.index).any()
         if unmatched and (not scoring or (names and role == "clinical")):
             raise no_overlap(table.name, table.patients, patients)
-        found = read_columns(table, owners, patients.index, names, note)
+        wanted = covariates if isinstance(covariates, Mapping) else names
+        found = read_columns(table, owners, patients.index, wanted, note)
         columns |= {name: found[name] for name in found if name not in columns}
         predictors = predictors if role == "annotations" else list(columns)
     everything = pd.DataFrame(columns, index=patients.index)

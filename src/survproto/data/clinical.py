@@ -1,7 +1,7 @@
 """Clinical columns: their types, their standard names, and which of them give the outcome away."""
 
 import re
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 
 import numpy as np
 import pandas as pd
@@ -12,6 +12,9 @@ from survproto.data.cohort import DAYS_PER_YEAR, STANDARD_COVARIATES, Outcome
 from survproto.data.ids import Owners, column_key, listed, sample_rank
 from survproto.data.tables import Note, Table, row_keys
 from survproto.errors import UserError
+
+# For each covariate of a fitted model its categories, or None if it is numeric.
+Levels = Mapping[str, list[str] | None]
 
 # The column keys that Xena, cBioPortal, GDC and the benchmark use, in order of preference.
 _SYNONYMS = {
@@ -35,6 +38,7 @@ _OUTCOME_NAME = re.compile(
     r"|(tumor|cancer|disease free) status|form completion|days to additional)\b"
     r"|^(times?|status|futime|fustat)$"
 )
+_AGE_IN_DAYS = 1000  # A new patient's age above this is in days; below, it may be a slip.
 _MAX_CATEGORIES = 6  # More distinct numbers than this make a measurement, whatever else is there.
 _MIN_EVIDENCE = 10  # Fewer patients than this can agree with the outcome by chance.
 
@@ -44,7 +48,8 @@ def read_columns(
 ) -> pd.DataFrame:
     """Typed columns for these patient keys, from the row of each patient's first sample.
 
-    A fault is refused in a column that is among ``covariates``, and noted in any other.
+    A fault is refused in a column that is among ``covariates``, and noted in any other. If they are
+    a fitted model's ``Levels``, they are read as that model has them.
     """
     keys = row_keys(table, owners)
     ranks = pd.Series(map(sample_rank, table.samples), dtype=object)
@@ -52,12 +57,18 @@ def read_columns(
     rows = first.to_numpy() & keys.isin(patients)
     sources = {name: name for name in table.cells.columns} | _standard_sources(table)
     wanted = set(map(column_key, covariates))
+    trained = covariates if isinstance(covariates, Mapping) else {}
+    levels = {column_key(name): categories for name, categories in trained.items()}
     columns = {}
     for name, source in sources.items():
         if name == source and name not in _SYNONYMS and column_key(name) in STANDARD_COVARIATES:
             continue  # AGE is here as age.
         try:
-            values = _typed(table, source, name, note).set_axis(keys)[rows].dropna()
+            if column_key(name) in levels:
+                values = _as_trained(table, source, name, levels[column_key(name)])
+            else:
+                values = _typed(table, source, name, note)
+            values = values.set_axis(keys)[rows].dropna()
             values = values[~pd.MultiIndex.from_arrays([values.index, values]).duplicated()]
             if values.index.has_duplicates:
                 twice = values.index[values.index.duplicated()]
@@ -139,6 +150,20 @@ def _typed(table: Table, source: str, name: str, note: Note) -> pd.Series:
     numbers = pd.Series(table.numbers(source))
     # GDC's age_at_diagnosis is in days.
     return numbers / DAYS_PER_YEAR if name == "age" and numbers.dropna().min() > 365 else numbers
+
+
+def _as_trained(table: Table, source: str, name: str, categories: list[str] | None) -> pd.Series:
+    """Each cell on its own, so that how a new patient is read never depends on the others."""
+    text = table.text(source)
+    plain = text.map(lambda cell: cell.casefold().rstrip("."), na_action="ignore")
+    if categories is not None:
+        usual = name == "sex" and set(categories) <= set(_SEXES.values())
+        return plain.map(lambda cell: _SEXES.get(cell, cell)) if usual else text
+    if name in ("stage", "grade"):
+        own_coding = pd.to_numeric(plain.map(lambda x: x and x.replace(",", ".")), errors="coerce")
+        return plain.map(_ordinal, na_action="ignore").astype(float).fillna(own_coding)
+    numbers = pd.Series(table.numbers(source))
+    return numbers.mask((numbers > _AGE_IN_DAYS) & (name == "age"), numbers / DAYS_PER_YEAR)
 
 
 def _recode(

@@ -116,12 +116,10 @@ class Cohort:
         return replace(self, outcome=None, annotations=self.annotations[[]], auxiliary=())
 
     def fingerprint(self) -> str:
-        """A digest of all that decides a model's scores, in any order of views and features."""
+        """A digest of all that a model can learn from, in any order of views and features."""
         digest = hashlib.sha256()
         table = self.covariates.sort_index(axis=1).set_axis(self.patients)
         digest.update(table.to_csv().encode())
-        for split in (self.folds, self.strata):
-            digest.update(pd.DataFrame(split).to_csv(index=False).encode())
         for part in (self.observed.time, self.observed.event) if self.outcome else ():
             digest.update(part.tobytes())
         for name, view in sorted(self.views.items()):

@@ -6,6 +6,7 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
+from survproto.data.clinical import Levels
 from survproto.errors import UserError
 
 MIN_LEVEL_COUNT = 3  # a category seen less often teaches nothing, and is treated as a gap
@@ -19,11 +20,13 @@ class CovariateEncoder:
         levels: For each covariate its categories, or ``None`` if it is numeric.
         mean: Of each encoded column.
         sd: Likewise; ½ for every indicator, so that a rare category is not inflated.
+        reach: How far from its mean a column can credibly be: twice its training range.
     """
 
-    levels: dict[str, list[str] | None]
+    levels: Levels
     mean: np.ndarray
     sd: np.ndarray
+    reach: np.ndarray
 
     @classmethod
     def fit(cls, covariates: pd.DataFrame) -> Self:
@@ -36,22 +39,28 @@ class CovariateEncoder:
         numeric = [k is None for k in levels.values() for _ in ([k] if k is None else k)]
         sd = table.std(ddof=0).where(np.array(numeric, dtype=bool), 0.5)
         varies = table.nunique() > 1  # a constant column stays at 0, whatever new patients have
-        return cls(levels, table.mean().fillna(0).to_numpy(), sd.where(varies, np.inf).to_numpy())
+        reach = (2 * (table.max() - table.min())).where(varies, np.inf)
+        parts = (table.mean().fillna(0), sd.where(varies, np.inf), reach)
+        return cls(levels, *(part.to_numpy(float) for part in parts))
 
     @property
     def columns(self) -> list[str]:
         """Names of the encoded columns, such as ``age`` and ``sex=male``."""
         return list(_expand(pd.DataFrame(columns=list(self.levels)), self.levels))
 
-    def transform(self, covariates: pd.DataFrame) -> np.ndarray:
-        """``(n_patients, n_columns)`` float64."""
+    def centred(self, covariates: pd.DataFrame) -> pd.DataFrame:
+        """The encoded columns less their means, with NaN for gaps and unseen categories."""
         if absent := [name for name in self.levels if name not in covariates]:
             raise UserError(f"The model uses the covariates {absent}, which these patients lack.")
-        values = _expand(covariates, self.levels).to_numpy()
-        return np.nan_to_num((values - self.mean) / self.sd)
+        return _expand(covariates, self.levels) - self.mean
+
+    def transform(self, covariates: pd.DataFrame) -> np.ndarray:
+        """``(n_patients, n_columns)`` float64."""
+        values = self.centred(covariates).to_numpy().clip(-self.reach, self.reach)
+        return np.nan_to_num(values / self.sd)
 
 
-def _expand(covariates: pd.DataFrame, levels: dict[str, list[str] | None]) -> pd.DataFrame:
+def _expand(covariates: pd.DataFrame, levels: Levels) -> pd.DataFrame:
     columns = {}
     for name, categories in levels.items():
         column = covariates[name]

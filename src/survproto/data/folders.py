@@ -1,7 +1,7 @@
 """A cohort folder: which file is what, and reading it."""
 
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -62,7 +62,7 @@ def read_folder(
     layout: Layout,
     *,
     views: Sequence[str] | None,
-    covariates: Sequence[str] | str,
+    covariates: Collection[str],
     complete: bool,
     features: Features | None,
     optional_views: bool = False,

@@ -1,6 +1,6 @@
 """Cohorts from data frames, matched and validated as files are."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping
 from functools import partial
 
 import pandas as pd
@@ -19,9 +19,10 @@ def cohort_from_frames(
     clinical: pd.DataFrame | None = None,
     *,
     name: str = "frames",
-    covariates: Sequence[str] | str = (),
+    covariates: Collection[str] = (),
     complete: bool = False,
     features: Features | None = None,
+    outcome_format: OutcomeFormat | None = None,
 ) -> Cohort:
     """Join frames that are indexed by patient or sample id.
 
@@ -33,6 +34,7 @@ def cohort_from_frames(
         covariates: The clinical columns to predict from, or ``standard``.
         complete: Whether to keep only the patients who have every view.
         features: A saved model's features per view, for patients who are to be scored.
+        outcome_format: Where ``outcome`` departs from that.
     """
     given = [*views.values(), *(frame for frame in (outcome, clinical) if frame is not None)]
     if not all(isinstance(frame, pd.DataFrame) for frame in given):
@@ -47,7 +49,7 @@ def cohort_from_frames(
             for role, (label, frame) in frames.items()
             if frame is not None
         },
-        outcome_format=OutcomeFormat(),
+        outcome_format=outcome_format or OutcomeFormat(),
         covariates=covariates,
         complete=complete,
         features=features,

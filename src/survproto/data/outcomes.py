@@ -3,7 +3,8 @@
 import logging
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -65,6 +66,11 @@ class OutcomeFormat:
             if event and all(times):
                 return [name for name in times if name], event
         return None
+
+
+def outcome_settings(dataset: Mapping[str, Any]) -> dict[str, Any]:
+    """Those settings of a ``dataset`` config that are given and belong to ``OutcomeFormat``."""
+    return {f.name: dataset[f.name] for f in fields(OutcomeFormat) if dataset.get(f.name)}
 
 
 def read_outcomes(table: Table, format: OutcomeFormat, owners: Owners, note: Note) -> pd.DataFrame:

@@ -15,6 +15,8 @@ from survproto.data.scales import TRANSFORMS
 from survproto.errors import UserError
 from survproto.nn.records import Batch
 
+RARE = 0.2  # the share of patients who have a view
+
 
 @dataclass(frozen=True)
 class Preprocessing:
@@ -38,7 +40,7 @@ class Preprocessing:
         if self.scale not in (scales := ("auto", "rank", *TRANSFORMS)):
             raise UserError(f"There is no scale {self.scale!r}: choose {', '.join(scales)}.")
         for size in (self.max_features, *self.max_features_by_view.values()):
-            if size is not None and not (isinstance(size, int) and size > 0):
+            if size is not None and size < 1:
                 raise UserError(f"A number of features is positive or null, not {size!r}.")
 
     def fit(self, train: Cohort) -> tuple["Preprocessor", Batch]:
@@ -46,12 +48,13 @@ class Preprocessing:
         scalers = {}
         for name, view in sorted(train.views.items()):
             limit = self.max_features_by_view.get(name, self.max_features)
-            if (scaler := Scaler.fit(view, self.scale, limit, self.damp_ties)) is None:
+            if scaler := Scaler.fit(view, self.scale, limit, self.damp_ties):
+                scalers[name] = scaler
+            elif view.present.mean() > RARE:  # a rare view may have no patients in one fold
                 raise UserError(
                     f"No feature of {name} varies among the {view.present.sum()} training patients "
                     "who have it. Leave it out of dataset.views."
                 )
-            scalers[name] = scaler
         fitted = Preprocessor(scalers, CovariateEncoder.fit(train.covariates))
         batch = with_outcomes(fitted.transform(train), train)
         for other in train.auxiliary:

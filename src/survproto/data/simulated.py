@@ -1,6 +1,6 @@
 """Generated cohorts whose subtypes, true risk and prognostic features are known."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -17,7 +17,7 @@ DEFAULT_FEATURES = {"mrna": 300, "mirna": 100, "cnv": 100, "methylation": 100}
 def simulate(
     name: str = "simulated",
     views: Sequence[str] | None = None,
-    covariates: Sequence[str] | str = (),
+    covariates: Collection[str] = (),
     complete: bool = True,
     auxiliary: Sequence[str] = (),
     n_patients: int = 300,

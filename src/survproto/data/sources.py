@@ -1,7 +1,7 @@
 """The entry points that ``conf/dataset`` names: a cohort by name, by folder, or pooled."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -13,6 +13,7 @@ from survproto.data.folders import Layout, read_folder
 from survproto.data.ids import listed
 from survproto.data.joining import pool, with_auxiliary
 from survproto.errors import UserError
+from survproto.signatures import check_names
 
 PAPER_VIEWS = ("mrna", "mirna")
 
@@ -24,7 +25,7 @@ def load(
     cohorts: Sequence[str] | None = None,
     stratified: bool = False,
     views: Sequence[str] | None = None,
-    covariates: Sequence[str] | str = (),
+    covariates: Collection[str] = (),
     complete: bool = True,
     auxiliary: Sequence[str] = (),
     features: Features | None = None,
@@ -46,6 +47,7 @@ def load(
         mirror: An address to download from, in place of the original hosts.
         **layout: The fields of ``Layout``.
     """
+    check_names(Layout, layout, "dataset")
     if not isinstance(complete, bool) or not isinstance(stratified, bool):
         raise UserError("dataset.complete and dataset.stratified are either true or false.")
     views = _names(views) or (None if path is not None or features else list(PAPER_VIEWS))

@@ -1,5 +1,6 @@
 """Sorting many runs into the cells of a table: replicates, sweeps and nested selection."""
 
+import logging
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -13,9 +14,10 @@ import pandas as pd
 from survproto.evaluation.bootstrap import Draws, bootstrap
 from survproto.evaluation.run import Run
 
+log = logging.getLogger(__name__)
 PROPOSED = ("survproto", "pclsurv", "slcgf")
-# Keys that make separate rows and are never tuned over. Only after predict is model a plain value.
-_INPUTS = ("dataset.views", "dataset.covariates", "model")
+# Keys that make separate rows and are never tuned over.
+_INPUTS = ("dataset.views", "dataset.covariates", "saved_model")
 # Keys that say how a run was made or scored, and leave the model as it is.
 _NOT_SETTINGS = {"name", "protocol", "cv", "analysis", "wandb", "report", "save_model", "allow"}
 _NOT_SETTINGS_AT_ANY_DEPTH = {"seed", "device", "workers", "threads", "mirror"}
@@ -119,15 +121,24 @@ def _cells(runs: list[Run]) -> dict[tuple[str, str, str], list[Run]]:
     cohorts = {}
     for dataset, members in _group(runs, lambda run: run.dataset).items():
         splits = _group(members, lambda run: run.results["fingerprint"]["folds"])
+        if len(splits) > 1:
+            log.warning(
+                "Runs on %s score different patients or folds, so they stand in separate columns "
+                "and are not paired. Give all the same cv settings and dataset.complete.",
+                dataset,
+            )
         for digest, same in splits.items():
             label = dataset if len(splits) == 1 else f"{dataset} (folds {digest[:6]})"
             cohorts.update(dict.fromkeys(same, label))
+    covariates = {run: _settings(run).get("dataset.covariates", "none") for run in runs}
     cells = {}
     for name, members in _group(runs, lambda run: run.name).items():
         inputs = _differences(
             [{key: _settings(run).get(key, "default") for key in _INPUTS} for run in members]
         )
         for run, differing in zip(members, inputs, strict=True):
+            if covariates[run] != "none" and len(set(covariates.values())) > 1:
+                differing["covariates"] = covariates[run]  # an advantage that must show
             cells[run] = (name, describe(differing), cohorts[run])
     ordered = sorted(
         runs, key=lambda run: ([run.name.split("_")[0] != p for p in PROPOSED], cells[run])

@@ -4,7 +4,6 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -49,7 +48,8 @@ class CrossValidation:
             {"inner_folds": 2} if self.inner_folds else {}
         )
         for name, bound in least.items():
-            require_count(f"cv.{name}", getattr(self, name), bound)
+            if getattr(self, name) < bound:
+                raise UserError(f"cv.{name} is at least {bound}, not {getattr(self, name)}.")
         if self.inner_folds and self.protocol == "paper":
             raise UserError("cv.inner_folds keeps tuning honest, which protocol=paper is not.")
 
@@ -101,12 +101,6 @@ class CrossValidation:
         return FoldResult.of(fold.repeat, fold.fold, test, tables, scores, facts)
 
 
-def require_count(name: str, value: Any, least: int) -> None:
-    """Refuse a setting that is not a whole number of at least ``least``."""
-    if not isinstance(value, int) or value < least:
-        raise UserError(f"{name} is a whole number of at least {least}, not {value!r}.")
-
-
 def prediction_tables(model: Estimator, cohort: Cohort, longest: float) -> dict[str, pd.DataFrame]:
     """``predictions`` and, if the model is calibrated, ``curves`` up to ``longest`` days."""
     risk = model.predict(cohort)
@@ -140,7 +134,10 @@ def _clinical_risk(train: Cohort, test: Cohort) -> np.ndarray | None:
 
 def _inner_c_index(model: Estimator, train: Cohort) -> float | None:
     if model.log.held_out is None:
-        return None
+        raise UserError(
+            f"{len(train)} training patients with {train.observed.event.sum()} events "
+            "are too few for that many cv.inner_folds."
+        )
     scores = Scores(horizon=0)
     for fold, rows in model.log.held_out.groupby("fold"):
         outcome = train.observed[rows.index.to_numpy()]

@@ -8,7 +8,7 @@ import pandas as pd
 
 from survproto.data.account import describe
 from survproto.data.cohort import Cohort, Fact
-from survproto.data.compatibility import check_compatible
+from survproto.data.compatibility import check_compatible, imputed_share
 from survproto.evaluation.cross_validation import prediction_tables
 from survproto.evaluation.metrics import score
 from survproto.evaluation.results import FoldResult, Results
@@ -35,10 +35,14 @@ def score_new_patients(
     longest = model.calibration.times[-1] if model.calibration else 0
     if model.calibration:
         facts.append(Fact("model", "curves end with its longest follow-up", f"{longest:.0f} days"))
+    validated = ~known & (np.isfinite(cohort.outcome.time) if cohort.outcome else False)
+    n_events = cohort.outcome.event[validated].sum() if cohort.outcome else 0
+    if cohort.outcome and not n_events:
+        facts.append(Fact("model", "not validated", "no patient new to it had the event"))
     cohort = replace(cohort, account=(*cohort.account, *facts))
     tables = prediction_tables(model, cohort, longest) | {"account": describe(cohort)}
-    validated = ~known & (np.isfinite(cohort.outcome.time) if cohort.outcome else False)
-    if not validated.any() or not cohort.observed.event[validated].any():
+    tables["predictions"]["imputed_share"] = imputed_share(model.preprocessor, cohort)
+    if not n_events:
         return tables, None
 
     tables["predictions"]["validated"] = validated

@@ -37,9 +37,9 @@ def run_jobs(
         threads: For each job.
         n_gpus: GPUs to deal out to the workers.
     """
-    # A forked worker inherits the libraries and the cohort for free, but CUDA and OpenMP's thread
-    # pool do not survive a fork.
-    fork = sys.platform == "linux" and threads == 1 and not n_gpus
+    # A forked worker inherits the libraries and the cohort for free, but OpenMP's threads do not
+    # survive a fork, nor do CUDA and the threads that autograd starts wherever it sees a GPU.
+    fork = sys.platform == "linux" and threads == 1 and not torch.cuda.device_count()
     workers = min(len(jobs), workers or n_gpus or (cpu_count() if fork else 1))
     if workers <= 1:
         yield from (_run(job, threads) for job in jobs)

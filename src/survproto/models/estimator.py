@@ -55,8 +55,7 @@ class Estimator(ABC):
     differentiable: ClassVar[bool] = True  # whether ``risk`` passes gradients to its input
 
     def __post_init__(self) -> None:
-        folds = self.calibration_folds
-        if not isinstance(folds, int) or folds < 0 or folds == 1:
+        if self.calibration_folds < 0 or self.calibration_folds == 1:
             raise UserError("model.calibration_folds is 0 for no curves, or at least 2.")
 
     @abstractmethod
@@ -132,7 +131,7 @@ class Estimator(ABC):
                 "This model has no survival curves: it was fitted with calibration_folds=0, "
                 "or on too few patients or events to hold some out."
             )
-        return self.calibration.survival(self._standardised(risk), np.asarray(times, dtype=float))
+        return self.calibration.survival(self._standardised(risk), np.array(times, float, ndmin=1))
 
     def state(self) -> dict[str, Any]:
         """All that ``fit`` found."""

@@ -54,11 +54,9 @@ class NeuralEstimator(Estimator):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if not (isinstance(self.max_epochs, int) and self.max_epochs > 0):
+        if self.max_epochs < 1:
             raise UserError(f"trainer.max_epochs is a positive number, not {self.max_epochs!r}.")
-        if not (
-            self.batch_size is None or (isinstance(self.batch_size, int) and self.batch_size > 1)
-        ):
+        if self.batch_size is not None and self.batch_size < 2:
             raise UserError(f"trainer.batch_size is null or at least 2, not {self.batch_size!r}.")
         if self.stopping not in {"last", "split", "inner"}:
             raise UserError(f"trainer.stopping is last, split or inner, not {self.stopping!r}.")
@@ -84,7 +82,7 @@ class NeuralEstimator(Estimator):
         import survproto.models.training  # noqa: F401
 
         with torch.random.fork_rng(devices=[]):
-            layout = Layout((1,) * len(cohort.views))
+            layout = Layout(tuple(min(len(view.features), 8) for view in cohort.views.values()))
             Network(layout, self.encoder, self.fusion, self.head, self.objectives)
         if choose_device(self.device).type == "cpu":
             return 0
@@ -157,7 +155,7 @@ class NeuralEstimator(Estimator):
 
 def choose_device(name: str) -> torch.device:
     """The device of that name, having checked that it exists."""
-    n_gpus = torch.cuda.device_count()
+    n_gpus = torch.cuda.device_count() if torch.cuda.is_available() else 0
     if name == "auto":
         name = "cuda" if n_gpus else "cpu"
     known = ["cpu", *(["cuda"] if n_gpus else []), *(f"cuda:{i}" for i in range(n_gpus))]

@@ -4,13 +4,14 @@ import hashlib
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import safetensors.numpy
 
 from survproto.data.cohort import Cohort
 from survproto.data.ids import patient_key
+from survproto.data.outcomes import outcome_settings
 from survproto.errors import UserError
 from survproto.models.estimator import Estimator
 from survproto.storage import atomic, read_json, write_json
@@ -28,6 +29,7 @@ class Provenance:
         dataset: The name of the training cohort.
         simulated: Whether that was simulated.
         settings: The ``model`` config that builds the estimator.
+        outcome_format: The ``dataset`` settings that named its endpoint, where any did.
         trained_on: Sorted digests of the training patients' ids, auxiliary ones included.
     """
 
@@ -35,12 +37,15 @@ class Provenance:
     dataset: str
     simulated: bool
     settings: dict[str, Any]
+    outcome_format: dict[str, Any]
     trained_on: np.ndarray
 
     @classmethod
-    def of(cls, experiment: str, settings: dict[str, Any], cohort: Cohort) -> "Provenance":
+    def of(cls, config: Mapping[str, Any], cohort: Cohort) -> Self:
+        """Of a model that this config built and this cohort trained."""
         ids = [patient for part in (cohort, *cohort.auxiliary) for patient in part.patients]
-        return cls(experiment, cohort.name, cohort.simulated, settings, np.sort(_digests(ids)))
+        outcomes, known = outcome_settings(config["dataset"]), np.sort(_digests(ids))
+        return cls(config["name"], cohort.name, cohort.simulated, config["model"], outcomes, known)
 
     def knows(self, patients: Iterable[str]) -> np.ndarray:
         """Which of these patients the model was trained on."""

@@ -7,8 +7,10 @@ from typing import Any
 import torch
 from lightning.pytorch import Trainer
 from lightning.pytorch.plugins.environments import LightningEnvironment
+from lightning.pytorch.utilities.exceptions import MisconfigurationException
 
 from survproto.data.datamodule import FoldData
+from survproto.errors import UserError
 from survproto.models.module import SurvivalModule
 
 __all__ = ["FoldData", "SurvivalModule", "fit_module"]
@@ -34,6 +36,8 @@ def fit_module(module: SurvivalModule, device: torch.device, epochs: int, precis
                 barebones=True,
                 plugins=[LightningEnvironment()],  # a fold is one process, under Slurm too
             ).fit(module, datamodule=module.data)
+    except MisconfigurationException as error:
+        raise UserError(f"Lightning refuses these settings: {error}") from error
     except SystemExit as stop:  # how Lightning ends on Ctrl-C and SIGTERM
         raise KeyboardInterrupt from stop
     finally:

@@ -49,6 +49,8 @@ class PerceptronEncoder(Plugin):
         self.require(min(widths, default=0) > 0, f"needs positive widths, not {widths}")
         self.require(branch in {"online", "target"}, f"has no branch {branch!r}: online or target")
         self.require(momentum is None or 0 <= momentum <= 1, "needs a momentum from 0 to 1")
+        wide = not unit_inputs or min(layout.n_features) > 2
+        self.require(wide, "needs at least 3 features per view for unit_inputs")
         self.width, self.needs_of_others = widths[-1], layout.needs
         self.unit_inputs, self.momentum, self.branch = unit_inputs, momentum, branch
         self.project = project and layout.n_views > 1

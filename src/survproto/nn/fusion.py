@@ -54,6 +54,7 @@ class BilinearFusion(Plugin):
         self, layout: Layout, n_outputs: int = 10, rank: int = 5, dropout: float = 0.0
     ) -> None:
         super().__init__(layout)
+        self.require(min(n_outputs, rank) > 0, "needs a positive n_outputs and rank")
         self.width, self.rank = n_outputs + layout.code_width, rank
         self.pairs = list(combinations(range(layout.n_views), 2))
         self.dropout = nn.Dropout(dropout)

@@ -22,6 +22,8 @@ class KMeans:
     def __init__(self, device: str = "auto", iterations: int = 20, restarts: int = 5) -> None:
         if device not in {"auto", "cpu", "gpu"}:
             raise UserError(f"K-means has no device {device!r}: choose auto, cpu or gpu.")
+        if min(iterations, restarts) < 1:
+            raise UserError("K-means needs at least 1 iteration and 1 restart.")
         self.wanted, self.iterations, self.restarts = device, iterations, restarts
 
     @cached_property

@@ -49,6 +49,9 @@ class Network(nn.Module):
         """The weighted total, then each objective's own value."""
         result = self(batch)
         terms = [objective(result, batch) for objective in self.objectives.values()]
+        for name, term in zip(self.objectives, terms, strict=True):
+            if term.ndim:
+                raise UserError(f"The objective {name} gives {tuple(term.shape)} values, not one.")
         weighted = zip(self.objectives.values(), terms, strict=True)
         total = torch.stack([objective.weight * term for objective, term in weighted]).sum()
         return torch.stack([total, *terms])
@@ -81,6 +84,8 @@ class Network(nn.Module):
 def _needs(plugins: list[partial[Any]]) -> frozenset[str]:
     """All that the plugins read, having checked that one of them provides it."""
     classes: list[Any] = [plugin.func for plugin in plugins]
+    if strangers := [cls for cls in classes if not issubclass(cls, Plugin)]:
+        raise UserError(f"{strangers[0].__name__} must extend survproto.nn.Plugin or Objective.")
     provided = frozenset().union(*(cls.provides for cls in classes))
     for cls in classes:
         if lacking := cls.needs - provided:
