@@ -14,4 +14,4 @@ trainer:
   epochs: {heldout: 4, paper: 4}
   batch_size: null
 model:
-  preprocessing: {scale: rank, damp_ties: true}
+  preprocessing: {scale: rank}

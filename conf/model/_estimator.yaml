@@ -6,4 +6,3 @@ preprocessing:
   max_features: 2000
   max_features_by_view:
     mirna: null
-  damp_ties: false

@@ -62,12 +62,6 @@ def test_features_bind_by_name_in_either_spelling():
     assert scaler.bind(view(NORMAL[:, :3], ["hsa.mir.1", "y", "hsa-let-7a"])).tolist() == [2, 0, -1]
 
 
-def test_a_feature_is_damped_by_its_share_of_ties():
-    values = np.c_[NORMAL[:, 0], np.arange(100) >= 80]
-    scores = Scaler.fit(view(values), "rank", None, damp_ties=True).transform(view(values))
-    np.testing.assert_allclose(scores.std(0), [1 - 0.01**2, 1 - 0.8**2])
-
-
 def test_covariates_with_gaps_and_unseen_categories():
     train = pd.DataFrame({"age": [40.0, 60, np.nan] * 2, "sex": ["f"] * 3 + ["m"] * 3, "k": 1.0})
     encoder = CovariateEncoder.fit(train)

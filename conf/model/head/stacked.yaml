@@ -1,5 +1,5 @@
 _target_: survproto.nn.StackedHead
 _partial_: true
 prior_slope: 0.3
-slope_penalty: 30.0
+slope_penalty: 100.0
 bend: true

@@ -63,7 +63,7 @@ def compare(config: Config, folder: Path) -> None:
 
     runs = _path(config["runs"])
     with claim(folder, {"runs": str(runs.resolve())}):
-        display.table(write_comparison(runs, folder, config["reference"]))
+        display.grid(write_comparison(runs, folder, config["reference"]), n_labels=2)
     display.say(f"Wrote {folder / 'report.html'}")
 
 

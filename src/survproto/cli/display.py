@@ -46,6 +46,12 @@ def table(frame: pd.DataFrame) -> None:
     _console().print(shown)
 
 
+def grid(frame: pd.DataFrame, n_labels: int) -> None:
+    """Print a wide table in blocks that fit the terminal, repeating its ``n_labels`` columns."""
+    labelled = frame.set_index(list(frame.columns[:n_labels]))
+    say(labelled.to_string(line_width=_console().width, index_names=False))
+
+
 def results(summary: Mapping[str, Any]) -> None:
     """Print the metrics of ``metrics.json``."""
     folds, dataset = summary["folds"], summary["dataset"]

@@ -27,14 +27,11 @@ class Preprocessing:
             says which the views have; ``rank`` gives rank-based normal scores.
         max_features: The most variable features to keep of each view; ``None`` for all.
         max_features_by_view: Exceptions to it, by the view's name.
-        damp_ties: Whether to shrink features that most patients have at their least value, such as
-            miRNAs that are rarely detected. Standardising would make their noise as loud as any.
     """
 
     scale: str = "auto"
     max_features: int | None = 2000
     max_features_by_view: Mapping[str, int | None] = field(default_factory=dict)
-    damp_ties: bool = False
 
     def __post_init__(self) -> None:
         if self.scale not in (scales := ("auto", "rank", *TRANSFORMS)):
@@ -48,7 +45,7 @@ class Preprocessing:
         scalers = {}
         for name, view in sorted(train.views.items()):
             limit = self.max_features_by_view.get(name, self.max_features)
-            if scaler := Scaler.fit(view, self.scale, limit, self.damp_ties):
+            if scaler := Scaler.fit(view, self.scale, limit):
                 scalers[name] = scaler
             elif view.present.mean() > RARE:  # a rare view may have no patients in one fold
                 raise UserError(
@@ -71,7 +68,7 @@ class Preprocessing:
                 shared = View(
                     features, scaler.values(view), view.present.cumsum() * view.present - 1
                 )
-                if own := Scaler.fit(shared, self.scale, None, self.damp_ties):
+                if own := Scaler.fit(shared, self.scale, None):
                     views[v][:, features.get_indexer(own.features)] = own.transform(shared)
                     present[v] = view.present
         covariates = np.zeros((len(other), len(fitted.covariates.mean)))

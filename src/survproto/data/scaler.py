@@ -28,7 +28,7 @@ class Scaler:
         quantiles: ``(n_features, n)`` training quantiles from least to greatest: ``N_QUANTILES``
             for ranks, else only those two ends.
         mean: Of each feature after the transform.
-        sd: Likewise, and with ``damp_ties`` divided by 1 − (share at the least value)².
+        sd: Likewise.
         profile: The 1st, 25th, 50th, 75th and 99th percentile of all training values.
     """
 
@@ -40,9 +40,7 @@ class Scaler:
     profile: np.ndarray
 
     @classmethod
-    def fit(
-        cls, view: View, scale: str, max_features: int | None, damp_ties: bool = False
-    ) -> Self | None:
+    def fit(cls, view: View, scale: str, max_features: int | None) -> Self | None:
         """Fit on the most variable features that half the patients have, if any varies."""
         if view.present.sum() < 2:
             return None
@@ -69,8 +67,6 @@ class Scaler:
         quantiles = np.take_along_axis(ordered, at.round().astype(int), axis=1)
         mapped = _transform(values, scale, quantiles)
         mean, sd = np.nanmean(mapped, axis=0), np.nanstd(mapped, axis=0)
-        if damp_ties:
-            sd /= 1 - ((ordered == ordered[:, :1]).sum(axis=1) / n_seen[:, 0]) ** 2
         return cls(list(view.features[columns]), scale, quantiles, mean, sd, profile(values))
 
     def bind(self, view: View) -> np.ndarray:

@@ -96,7 +96,7 @@ class StackedHead(Plugin):
         self,
         layout: Layout,
         prior_slope: float = 0.3,
-        slope_penalty: float = 30.0,
+        slope_penalty: float = 100.0,
         bend: bool = True,
     ) -> None:
         super().__init__(layout)
