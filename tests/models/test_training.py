@@ -100,6 +100,13 @@ def test_attributions_find_the_planted_features(name):
     assert table.nlargest(9, "importance").feature.str.contains("planted").sum() >= 7
 
 
+def test_a_views_attribution_is_the_change_that_it_makes_to_the_risk():
+    start, patient = cohort(views=["mrna"])[np.array([0])], cohort(10, views=["mrna"], seed=1)
+    model = estimator("ridge").fit(cohort(views=["mrna"]))
+    change = np.abs(model.predict(patient) - model.predict(start)).mean()
+    assert attribute(model, start, patient).view_importance[0] == pytest.approx(change, rel=1e-4)
+
+
 def test_attributions_of_a_linear_model_have_its_signs():
     model = estimator("ridge").fit(cohort(covariates=["age"]))
     table = attribute(model, cohort(covariates=["age"]), cohort(seed=1, covariates=["age"]))

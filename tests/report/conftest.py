@@ -107,7 +107,10 @@ def _write_network_tables(path, first, rng):
         for feature, weight in features.items()
     ]
     columns = ["repeat", "fold", "view", "feature", "importance", "direction"]
-    write_csv(pd.DataFrame(attributions, columns=columns), path / "attributions.csv")
+    write_csv(
+        pd.DataFrame(attributions, columns=columns).assign(view_importance=1.0),
+        path / "attributions.csv",
+    )
     history = pd.DataFrame({"repeat": 0, "fold": 0, "epoch": range(5), "loss/total": rng.random(5)})
     write_csv(history, path / "history.csv")
     account = pd.DataFrame([("<script>", "features", "4")], columns=["subject", "fact", "value"])

@@ -84,11 +84,13 @@ def test_stability_counts_the_folds_that_agree_and_covariates_are_ranked_apart(m
     rows += [(1, "mrna", f"g{i + 5}", 30 - i) for i in range(30)]
     rows += [(fold, "clinical", "age", 100) for fold in (0, 1)]
     table = pd.DataFrame(rows, columns=["fold", "view", "feature", "importance"])
+    table["view_importance"] = table["view"].map({"mrna": 1, "clinical": 3})
     write_csv(table.assign(direction=1.0), make_run(tmp_path, n=30) / "attributions.csv")
     assert "share 15.0 of their top 20 features" in write_report(tmp_path).read_text("utf-8")
     features = read_csv(tmp_path / "tables/features.csv").set_index("feature")
     assert features["folds_in_top"][["g0", "g5", "g30"]].tolist() == [1, 2, 0]
     assert read_csv(tmp_path / "tables/covariates.csv")["feature"].tolist() == ["age"]
+    assert read_csv(tmp_path / "tables/views.csv")["share"].tolist() == [0.75, 0.25]
 
 
 def test_awkward_names_stay_text(full):

@@ -22,8 +22,9 @@ def attribute(estimator: Estimator, train: Cohort, test: Cohort) -> pd.DataFrame
     that is the zero vector, where a model that scales its input to length 1 is not continuous.
 
     Returns:
-        ``view,feature,importance,direction``: the mean absolute attribution, and its correlation
-        with the step along the feature, which is positive if higher values raise the risk.
+        ``view,feature,importance,direction,view_importance``: the mean absolute attribution; its
+        correlation with the step along the feature, which is positive if higher values raise the
+        risk; and the mean absolute sum over the view, in which opposing features cancel.
     """
     rng = np.random.default_rng(estimator.seed)
     preprocessor = estimator.preprocessor
@@ -34,9 +35,10 @@ def attribute(estimator: Estimator, train: Cohort, test: Cohort) -> pd.DataFrame
     )
     names = {view: scaler.features for view, scaler in preprocessor.scalers.items()}
     names["clinical"] = preprocessor.covariates.columns
+    widths = [len(features) for features in names.values()]
 
     def risk(x: Tensor) -> Tensor:
-        *views, covariates = x.split([len(features) for features in names.values()], dim=1)
+        *views, covariates = x.split(widths, dim=1)
         return estimator.risk(replace(patients, views=tuple(views), covariates=covariates))
 
     x, start = patients.joined(), starts.joined()
@@ -44,7 +46,10 @@ def attribute(estimator: Estimator, train: Cohort, test: Cohort) -> pd.DataFrame
         x, start, n_steps=N_STEPS, internal_batch_size=len(x)
     )
     direction = torch.cosine_similarity(shares, x - start, dim=0, eps=1e-12)
+    by_view = [part.sum(1).abs().mean().item() for part in shares.split(widths, dim=1)]
     labels = [(view, feature) for view, features in names.items() for feature in features]
     return pd.DataFrame(labels, columns=["view", "feature"]).assign(
-        importance=shares.abs().mean(0).float().numpy(), direction=direction.float().numpy()
+        importance=shares.abs().mean(0).float().numpy(),
+        direction=direction.float().numpy(),
+        view_importance=np.repeat(by_view, widths),
     )

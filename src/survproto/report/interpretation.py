@@ -31,13 +31,14 @@ def drivers(run: Run) -> Iterator[Block]:
     # not select a feature gives it none.
     importance = table.pivot_table("importance", ["view", "feature"], "fold", fill_value=0)
     shares = _largest_first((importance / importance.sum()).dropna(axis=1))
-    views = _largest_first(shares.groupby("view").sum())
+    by_view = table.pivot_table("view_importance", "view", "fold", fill_value=0)
+    views = _largest_first((by_view / by_view.sum()).dropna(axis=1))
     view_of = shares.index.get_level_values("view")
     labels = [f"{view} ({count((view_of == view).sum(), 'feature')})" for view in views.index]
     yield "Attributions describe the fitted models, not causes: correlated features share credit."
     yield Plot(
         "views",
-        "Each view's share of the absolute attribution, which grows with its number of features. "
+        "Each view's share of the attribution, once its features are summed for each patient. "
         "Bars are means and dots are folds.",
         _bars(views, labels, [GREY] * len(views), []),
     )
