@@ -91,6 +91,13 @@ def test_how_a_covariate_is_read_does_not_depend_on_the_other_patients(column, o
     )
 
 
+def test_one_absent_covariate_of_three_is_a_gap():
+    X, y = frames(cohort())
+    model = SurvivalModel("survproto").fit(X, y)
+    absent, empty = X["clinical"].drop(columns="stage"), X["clinical"].assign(stage=np.nan)
+    np.testing.assert_allclose(*(model.predict({**X, "clinical": c}) for c in (absent, empty)))
+
+
 def test_validation_uses_the_endpoint_that_the_model_was_trained_on(cli):
     for name, seed in (("old", 0), ("new", 1)):
         folder = write_folder(cohort(seed=seed), Path(name))

@@ -3,7 +3,7 @@ from itertools import combinations
 
 import pytest
 import torch
-from helpers import batch
+from helpers import batch, cohort, estimator
 from torch.nn import functional as F
 from torch.testing import assert_close
 
@@ -92,3 +92,10 @@ def test_the_target_is_a_moving_average_that_passes_gradients_only_to_the_input(
     encoder(patients).shared.sum().backward()
     assert all(parameter.grad is None for parameter in encoder.parameters())
     assert patients.views[0].grad.any()
+
+
+def test_online_networks_score_with_the_training_patients_own_statistics():
+    model = estimator("slcgf_no_ema", "model.encoder.widths=[32,8]").fit(cohort())
+    codes = model.network.encoder(model.preprocessor.transform(cohort()).to("cpu", torch.float32))
+    assert_close(codes.codes.mean(1), torch.zeros(2, 8), atol=0.02, rtol=0)
+    assert_close(codes.codes.std(1), torch.ones(2, 8), atol=0.05, rtol=0)

@@ -1,5 +1,6 @@
 _target_: survproto.nn.StackedHead
 _partial_: true
 prior_slope: 0.3
+auxiliary_slope: 0.1
 slope_penalty: 100.0
 bend: true

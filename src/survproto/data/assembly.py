@@ -182,6 +182,10 @@ def _clinical(
 
     if standard:
         names = [name for name in names if name in predictors and everything[name].notna().any()]
+    absent = [name for name in names if column_key(name) not in set(map(column_key, predictors))]
+    if scoring and absent and 2 * len(absent) < len(names):
+        note("model covariates missing, imputed", listed(absent))
+        everything[absent], predictors = np.nan, [*predictors, *absent]
     chosen = choose_covariates(everything[predictors], names)
     for name, column in chosen.items() if not scoring else ():
         if reason := restatement(column, outcome):

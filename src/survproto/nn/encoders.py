@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from survproto.nn.layers import MaskedBatchNorm, mlp
-from survproto.nn.plugin import Plugin
+from survproto.nn.plugin import Plugin, Training
 from survproto.nn.records import Batch, Encoding, Layout
 
 
@@ -75,10 +75,25 @@ class PerceptronEncoder(Plugin):
             target, online = list(self.target.parameters()), list(self.online.parameters())
             torch._foreach_lerp_(target, online, 1 - self.momentum)  # type: ignore[arg-type]
 
+    def before_evaluation(self, training: Training) -> None:
+        """Take the online networks' batch statistics afresh, if they are the ones that score.
+
+        Their weights move so fast that running averages describe a network that is gone.
+        """
+        norms = [layer for layer in self.online.modules() if isinstance(layer, MaskedBatchNorm)]
+        if norms and self._scoring is self.online:
+            for norm in norms:
+                norm.train().reset_running_stats()
+            self._encode(self.online, training.patients[:: 1 + len(training.patients) // 1024])
+            self.online.eval()
+
+    @property
+    def _scoring(self) -> nn.ModuleList:
+        return self.target if self.target and self.branch == "target" else self.online
+
     def forward(self, batch: Batch) -> Encoding:
         if not self.training:  # only the branch that the fusion reads is needed
-            ema = self.target if self.branch == "target" else None
-            codes = self._encode(ema or self.online, batch)
+            codes = self._encode(self._scoring, batch)
             return Encoding(codes, codes, self._share(codes))
 
         codes = self._encode(self.online, batch)

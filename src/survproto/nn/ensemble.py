@@ -82,7 +82,8 @@ class StackedHead(Plugin):
     Args:
         layout: Sizes of the data.
         prior_slope: The weight of the omics before looking at the held-out scores.
-        slope_penalty: The precision of that prior.
+        auxiliary_slope: Likewise of what auxiliary cohorts taught.
+        slope_penalty: The precision of those priors.
         bend: Whether each covariate may have another slope above its mean.
     """
 
@@ -96,6 +97,7 @@ class StackedHead(Plugin):
         self,
         layout: Layout,
         prior_slope: float = 0.3,
+        auxiliary_slope: float = 0.1,
         slope_penalty: float = 100.0,
         bend: bool = True,
     ) -> None:
@@ -103,7 +105,7 @@ class StackedHead(Plugin):
         self.require(layout.code_width >= 3, "needs codes of at least 3 values")
         self.require(slope_penalty > 0, "needs a positive slope_penalty")
         self.n_folds, self.bend = layout.code_width - 1, bend
-        self.prior_slope, self.slope_penalty = prior_slope, slope_penalty
+        self.priors, self.slope_penalty = [prior_slope, auxiliary_slope], slope_penalty
         self.register_buffer("clinical", torch.zeros(layout.n_covariates * (1 + bend)))
         self.register_buffer("slopes", torch.ones(2))
         self.register_buffer("left_out", torch.zeros(0, 0, dtype=torch.bool), persistent=False)
@@ -127,7 +129,8 @@ class StackedHead(Plugin):
         x = torch.cat([held_out, self._covariates(patients)], dim=1)
         is_slope = torch.arange(x.shape[1], device=x.device) < 2
         penalty = torch.where(is_slope, self.slope_penalty, CLINICAL_PENALTY)
-        fitted = fit_ridge_cox(x, self._own, penalty, prior=self.prior_slope * is_slope)
+        prior = x.new_tensor([*self.priors, *[0] * len(self.clinical)])
+        fitted = fit_ridge_cox(x, self._own, penalty, prior)
         self.slopes.copy_(fitted[:2].clamp(min=LEAST_SLOPE))
         self.clinical.copy_(fitted[2:])
 

@@ -53,8 +53,8 @@ class MaskedBatchNorm(nn.BatchNorm1d):
     num_batches_tracked: Tensor
     momentum: float
 
-    def __init__(self, width: int, affine: bool = True) -> None:
-        super().__init__(width, affine=affine)
+    def reset_running_stats(self) -> None:
+        super().reset_running_stats()
         self.running_var.zero_()
 
     def forward(self, input: Tensor, present: Tensor | None = None) -> Tensor:
