@@ -91,6 +91,7 @@ class StackedHead(Plugin):
     clinical: Tensor  # coefficients of the covariates, then of their bends
     left_out: Tensor  # (members, training patients)
     offset: Tensor  # each training patient's risk under the covariates alone
+    scales: Tensor  # of each member's score
     slopes: Tensor  # of the members' mean, and of the auxiliary member
 
     def __init__(
@@ -109,6 +110,7 @@ class StackedHead(Plugin):
         self.register_buffer("clinical", torch.zeros(layout.n_covariates * (1 + bend)))
         self.register_buffer("slopes", torch.ones(2))
         self.register_buffer("left_out", torch.zeros(0, 0, dtype=torch.bool), persistent=False)
+        self.register_buffer("scales", torch.ones(layout.code_width))
         self.register_buffer("offset", torch.zeros(0), persistent=False)
 
     def before_training(self, training: Training) -> None:
@@ -118,13 +120,15 @@ class StackedHead(Plugin):
         folds = order[(patients.event * own)[order].argsort(stable=True)].argsort() % self.n_folds
         dealt = folds == torch.arange(self.n_folds, device=own.device)[:, None]
         self.left_out = torch.cat([dealt | ~own, own[None]])
+        # So that the auxiliary member, however many its patients, converges in step with the rest.
+        self.scales[-1] = (own.sum() / (~own).sum()).clamp(max=1).sqrt()
         self._own = RiskSets(patients.time, patients.event, patients.stratum, own)
         self.clinical.copy_(fit_ridge_cox(self._covariates(patients), self._own, CLINICAL_PENALTY))
         self.offset = self._covariates(patients) @ self.clinical
 
     def before_evaluation(self, training: Training) -> None:
         patients = training.patients
-        scores = _sum_of_views(training.network.encoder(patients), patients)
+        scores = self._scores(training.network.encoder(patients), patients)
         held_out = torch.stack([(scores * self.left_out.T)[:, :-1].sum(1), scores[:, -1]], dim=1)
         x = torch.cat([held_out, self._covariates(patients)], dim=1)
         is_slope = torch.arange(x.shape[1], device=x.device) < 2
@@ -135,7 +139,7 @@ class StackedHead(Plugin):
         self.clinical.copy_(fitted[2:])
 
     def forward(self, fused: Tensor, encoding: Encoding, batch: Batch) -> Prediction:
-        scores = _sum_of_views(encoding, batch)
+        scores = self._scores(encoding, batch)
         omics = self.slopes[0] * scores[:, :-1].mean(1) + self.slopes[1] * scores[:, -1]
         risk = omics + self._covariates(batch) @ self.clinical
         if not self.training:
@@ -143,11 +147,11 @@ class StackedHead(Plugin):
         whole = len(batch) == self.left_out.shape[1]
         self.require(whole, "trains on all patients at once: set trainer.batch_size=null")
         counted = batch.present[:, None] & ~self.left_out
-        return Prediction(risk, encoding.shared.mT + self.offset, counted)
+        return Prediction(risk, (encoding.shared * self.scales).mT + self.offset, counted)
 
     def _covariates(self, batch: Batch) -> Tensor:
         return torch.cat([batch.covariates, *[batch.covariates.relu()] * self.bend], dim=1)
 
-
-def _sum_of_views(encoding: Encoding, batch: Batch) -> Tensor:
-    return (encoding.shared * batch.present[..., None]).sum(0)
+    def _scores(self, encoding: Encoding, batch: Batch) -> Tensor:
+        """``(B, members)``, summed over the views that a patient has."""
+        return (encoding.shared * batch.present[..., None]).sum(0) * self.scales
