@@ -108,7 +108,8 @@ class SurvivalModel(BaseEstimator):
 
     def _config(self, X: Patients | None) -> dict[str, Any]:
         overrides = [self.overrides] if isinstance(self.overrides, str) else list(self.overrides)
-        if X is not None and not any(override.startswith("dataset=") for override in overrides):
+        frames = X is not None and not isinstance(X, Cohort)
+        if frames and not any(override.startswith("dataset=") for override in overrides):
             overrides[:0] = ["dataset=folder", "dataset.path=X"]  # for the settings of a reader
         folder = Path(self.config_dir) if self.config_dir else None
         return compose([f"+experiment={self.experiment}", *overrides], folder)
