@@ -162,7 +162,7 @@ def recipe(folder: Path) -> None:
 
 
 def scaling(folder: Path) -> None:
-    for name, epochs in {"pclsurv": 4, "slcgf": 2, "survproto": 10}.items():
+    for name, epochs in {"pclsurv": 4, "slcgf": 2, "survproto": 4}.items():
         for n in (2_500, 25_000):
             overrides = (*WIDE, f"dataset.n_patients={n}", f"trainer.max_epochs={epochs}")
             (imports, epoch, fit, predict), memory = apart(use_api, name, *overrides)

@@ -109,7 +109,10 @@ def _transform(values: np.ndarray, scale: str, quantiles: np.ndarray) -> np.ndar
     if scale != "rank":
         return TRANSFORMS[scale](values.clip(quantiles[:, 0], quantiles[:, -1]).astype(float))
     knots, x = torch.from_numpy(quantiles), torch.from_numpy(values).T.contiguous()
-    twice_rank = torch.searchsorted(knots, x) + torch.searchsorted(knots, x, right=True)
+    below = torch.searchsorted(knots, x)
+    # A value that equals some knots takes the middle of their run. Looking that up saves a search.
+    at, run_ends = below.clamp(max=knots.shape[1] - 1), torch.searchsorted(knots, knots, right=True)
+    twice_rank = below + torch.where(knots.gather(1, at) == x, run_ends.gather(1, at), below)
     n = 2 * quantiles.shape[1]
     normal = torch.special.ndtri(torch.arange(1, n + 2, dtype=torch.float64) / (n + 2))
     return np.where(np.isnan(values), np.nan, normal.numpy()[twice_rank.numpy().T])

@@ -5,6 +5,7 @@ from torch import Tensor, nn
 
 from survproto.nn.cox import RiskSets, fit_ridge_cox
 from survproto.nn.heads import CLINICAL_PENALTY
+from survproto.nn.linear import linear
 from survproto.nn.plugin import Objective, Plugin, Training
 from survproto.nn.records import Batch, Encoding, Forward, Layout, Prediction
 
@@ -26,6 +27,7 @@ class LinearEnsemble(Plugin):
     """
 
     provides = frozenset({"weights"})
+    shrinkage: Tensor  # of the training patients, which would cost as much as the rest of a step
     gains: Tensor  # of all views' features in a row; they give a typical patient length 1
 
     def __init__(
@@ -37,6 +39,7 @@ class LinearEnsemble(Plugin):
         self.n_features = list(layout.n_features)
         self.weights = nn.ParameterList(torch.zeros(n, n_members) for n in self.n_features)
         self.register_buffer("gains", torch.ones(sum(self.n_features)))
+        self.register_buffer("shrinkage", torch.zeros(0, 0), persistent=False)
 
     def before_training(self, training: Training) -> None:
         patients, gains = training.patients, self.gains.split(self.n_features)
@@ -47,19 +50,23 @@ class LinearEnsemble(Plugin):
             shared = (torch.linalg.multi_dot([x, x.T, x]) * x).sum(0) / squares.clamp(min=1e-12)
             gain.copy_((shared.clamp(min=0) / shared.mean()) ** self.sharing)
             gain /= (gain.square() @ squares / len(x)).sqrt()
+        self.shrinkage = self._shrinkage(patients)
 
     def forward(self, batch: Batch) -> Encoding:
-        scores, gains = [], self.gains.split(self.n_features)
-        for x, weights, gain in zip(batch.views, self.weights, gains, strict=True):
-            score = x @ (gain[:, None] * weights)
-            if self.unit_inputs:
-                prior = PSEUDO_FEATURES / (PSEUDO_FEATURES + len(gain))
-                score = (
-                    score * ((1 - prior) * (x.square() @ gain.square()) + prior).rsqrt()[:, None]
-                )
-            scores.append(score)
-        codes = torch.stack(scores)
+        views = zip(batch.views, self.weights, self.gains.split(self.n_features), strict=True)
+        codes = torch.stack([linear(x, weights.T * gain) for x, weights, gain in views])
+        if self.unit_inputs:
+            everyone = self.training and len(batch) == self.shrinkage.shape[1]
+            codes = codes * (self.shrinkage if everyone else self._shrinkage(batch))[..., None]
         return Encoding(codes, codes.detach(), codes, {"weights": list(self.weights)})
+
+    def _shrinkage(self, batch: Batch) -> Tensor:
+        """``(V, B)``: one over the length of each patient's weighted view."""
+        squares = []
+        for x, gain in zip(batch.views, self.gains.split(self.n_features), strict=True):
+            prior = PSEUDO_FEATURES / (PSEUDO_FEATURES + len(gain))
+            squares.append((1 - prior) * (x.square() @ gain.square()) + prior)
+        return torch.stack(squares).rsqrt()
 
 
 class RidgePenalty(Objective):

@@ -37,15 +37,20 @@ class _OneDnnLinear(torch.autograd.Function):
         )
 
 
+def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+    """``torch.nn.functional.linear``, in oneDNN where that is possible and faster."""
+    if (
+        _WORTHWHILE
+        and (x.is_cpu and x.dtype == torch.float32 and x.ndim == 2)
+        and not (torch.is_autocast_enabled("cpu") or torch.compiler.is_compiling())
+    ):
+        return _OneDnnLinear.apply(x, weight, bias)
+    return nn.functional.linear(x, weight, bias)
+
+
 class Linear(nn.Linear):
     """``torch.nn.Linear``, faster for wide layers on the CPU."""
 
     def forward(self, input: Tensor) -> Tensor:
-        if (
-            _WORTHWHILE
-            and self.in_features * self.out_features >= _MIN_WEIGHTS
-            and (input.is_cpu and input.dtype == torch.float32 and input.ndim == 2)
-            and not (torch.is_autocast_enabled("cpu") or torch.compiler.is_compiling())
-        ):
-            return _OneDnnLinear.apply(input, self.weight, self.bias)
-        return super().forward(input)
+        wide = self.in_features * self.out_features >= _MIN_WEIGHTS
+        return linear(input, self.weight, self.bias) if wide else super().forward(input)
