@@ -212,7 +212,15 @@ def test_a_stopped_run_leaves_no_process_and_resumes_to_the_same_scores(cli, sto
     ]
     arguments.append("trainer.max_epochs=1")
     command = [sys.executable, "-m", "survproto", *arguments, "workers=2", "hydra.run.dir=run"]
-    process = subprocess.Popen(command, stderr=subprocess.PIPE, text=True, start_new_session=True)
+    process = subprocess.Popen(
+        command,
+        stderr=subprocess.PIPE,
+        text=True,
+        start_new_session=True,
+        preexec_fn=lambda: signal.signal(
+            signal.SIGINT, signal.SIG_DFL
+        ),  # a background job ignores it
+    )
     while not list(Path("run/.folds").glob("0-*")):
         assert process.poll() is None
         time.sleep(0.01)
