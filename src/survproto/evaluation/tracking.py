@@ -62,10 +62,12 @@ class Tracker:
             )
         except wandb.Error as error:
             raise UserError(f"W&B cannot start with wandb.mode={self.mode}: {error}") from error
-        with run:
+        try:  # as a context manager, the run would print a traceback on Ctrl-C
             if "history" in fold.tables:
                 for row in (
                     fold.tables["history"].drop(columns=["repeat", "fold"]).to_dict("records")
                 ):
                     run.log(row, step=row["epoch"])
             run.log({f"test/{k}": value for k, value in fold.metrics.items() if value is not None})
+        finally:
+            run.finish()
