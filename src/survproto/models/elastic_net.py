@@ -15,6 +15,7 @@ from torch import Tensor
 from survproto.errors import UserError
 from survproto.models.ridge import LinearCox
 from survproto.nn.cox import RiskSets, fit_ridge_cox
+from survproto.nn.dealing import deal_by_event
 from survproto.nn.heads import CLINICAL_PENALTY
 from survproto.nn.records import Batch
 
@@ -96,8 +97,7 @@ class ElasticNetCox(LinearCox):
 
     def _deviance(self, train: Batch, alphas: np.ndarray) -> Tensor:
         """What each fold adds to the loss of the others, for the penalties that all can fit."""
-        order = torch.randperm(len(train))
-        folds = order[train.event[order].argsort(stable=True)].argsort() % self.folds
+        folds = deal_by_event(train.event, self.folds)
         total, x, risk_sets = torch.zeros(len(alphas)), train.joined(), _risk_sets(train)
         for fold in folds.unique():
             rows = (folds != fold).nonzero()[:, 0]

@@ -4,6 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from survproto.nn.cox import RiskSets, fit_ridge_cox
+from survproto.nn.dealing import deal_by_event
 from survproto.nn.heads import CLINICAL_PENALTY
 from survproto.nn.linear import linear
 from survproto.nn.plugin import Objective, Plugin, Training
@@ -123,8 +124,7 @@ class StackedHead(Plugin):
     def before_training(self, training: Training) -> None:
         patients = training.patients
         own = patients.stratum >= 0
-        order = torch.randperm(len(patients), device=own.device)
-        folds = order[(patients.event * own)[order].argsort(stable=True)].argsort() % self.n_folds
+        folds = deal_by_event(patients.event * own, self.n_folds)
         dealt = folds == torch.arange(self.n_folds, device=own.device)[:, None]
         self.left_out = torch.cat([dealt | ~own, own[None]])
         # So that the auxiliary member, however many its patients, converges in step with the rest.
