@@ -79,7 +79,7 @@ def use_api(experiment: str, *overrides: str) -> list[float]:
     started = time.perf_counter()
     import torch
 
-    import survproto.models.training  # noqa: F401
+    import survproto.models.training.trainer  # noqa: F401
     from survproto import SurvivalModel, load_dataset
 
     imports = time.perf_counter() - started

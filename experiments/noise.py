@@ -14,7 +14,8 @@ import numpy as np
 import pandas as pd
 
 from survproto import SurvivalModel
-from survproto.data.tables import read_table
+from survproto.data.assembly.patient_tables import find_ids
+from survproto.formats.tables import read_table
 
 WIDTHS = {"mrna": 2000, "mirna": 891}  # the papers' breast cohort
 
@@ -26,7 +27,7 @@ def main() -> None:
     parser.add_argument("--draws", type=int, default=3)
     parser.add_argument("--workers", default="null")
     args = parser.parse_args()
-    patients = pd.Index(read_table(args.outcomes, None, None).patients, name="patient").unique()
+    patients = pd.Index(find_ids(read_table(args.outcomes)).patients, name="patient").unique()
     print("draw,best_on_test,last_epoch,held_out")
     for draw in range(args.draws):
         with tempfile.TemporaryDirectory() as folder:

@@ -65,4 +65,13 @@ def batch(n=12, widths=(5, 4, 3), missing=0.0):
     )
     time, event = torch.randint(1, 6, (n,)).double(), torch.rand(n) < 0.7
     stratum = torch.zeros(n, dtype=torch.long)
-    return Batch(views, present, torch.zeros(n, 0).double(), not missing, time, event, stratum)
+    return Batch(
+        views,
+        present,
+        torch.zeros(n, 0).double(),
+        not missing,
+        time,
+        event,
+        stratum,
+        stratum.bool(),
+    )

@@ -6,14 +6,14 @@ from pathlib import Path
 import pytest
 from helpers import config
 
-from survproto.workflows import Study
+from survproto.workflows import Experiment
 
 DATA = Path(os.environ.get("SURVPROTO_DATA", "absent"))
 pytestmark = pytest.mark.skipif(not (DATA / "ovarian").is_dir(), reason="needs SURVPROTO_DATA")
 
 
 def evaluate(name, *overrides):
-    return Study(config(name, "model.calibration_folds=0", *overrides)).evaluate()
+    return Experiment(config(name, "model.calibration_folds=0", *overrides)).evaluate()
 
 
 @pytest.mark.parametrize(

@@ -11,15 +11,15 @@ from sklearn.utils.validation import check_is_fitted
 
 from survproto.concordance import harrell_c
 from survproto.config import build, compose
+from survproto.data.assembly.outcomes import OutcomeFormat, outcome_settings
 from survproto.data.cohort import Cohort
-from survproto.data.compatibility import check_compatible
-from survproto.data.frames import cohort_from_frames
 from survproto.data.ids import patient_key
-from survproto.data.outcomes import OutcomeFormat, outcome_settings
+from survproto.data.sources.frames import cohort_from_frames
 from survproto.errors import UserError
 from survproto.evaluation.results import Results
 from survproto.models.store import Provenance, save_model
-from survproto.workflows import Study, load_model, needs_of
+from survproto.preprocessing.compatibility import check_compatible
+from survproto.workflows import Experiment, load_model, needs_of
 
 Patients: TypeAlias = Mapping[str, pd.DataFrame] | pd.DataFrame | Cohort
 Outcomes: TypeAlias = pd.DataFrame | np.ndarray | None
@@ -91,7 +91,7 @@ class SurvivalModel(BaseEstimator):
     def cross_validate(self, X: Patients | None = None, y: Outcomes = None) -> Results:
         """Cross-validate as the command line does, writing nothing. ``X`` replaces ``dataset=``."""
         config = self._config(X)
-        return Study(config, None if X is None else _training_cohort(X, y, config)).evaluate()
+        return Experiment(config, None if X is None else _training_cohort(X, y, config)).evaluate()
 
     def save(self, path: str | Path) -> None:
         """Write a new model folder, which the ``predict`` command reads too."""

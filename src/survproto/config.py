@@ -23,10 +23,8 @@ from survproto.errors import UserError
 
 CONFIG_PATH = "pkg://survproto.conf"
 PATH_KEYS = ("saved_model", "run", "runs", "dataset.path", "hydra.run.dir", "hydra.sweep.dir")
-# These change how a run is carried out or shown, not what it finds.
-RUNTIME_KEYS = ("workers", "threads", "device", "wandb", "report", "analysis", "save_model")
 # Besides our own estimators and plugins, a saved model may name classes from here.
-TRUSTED = ("survproto.nn", "survproto.models", "survproto.data.preprocessing", "torch.optim")
+TRUSTED = ("survproto.nn", "survproto.models", "survproto.preprocessing", "torch.optim")
 
 
 def compose(overrides: Sequence[str], config_dir: Path | None = None) -> dict[str, Any]:
@@ -87,12 +85,6 @@ def explain(error: BaseException) -> str:
     if unknown:
         return f"There is no setting {unknown[1]}. --cfg job shows all settings."
     return text.strip() or str(error.__cause__)
-
-
-def settings(config: Mapping[str, Any]) -> dict[str, Any]:
-    """The part of a config that decides the results."""
-    kept = {key: value for key, value in config.items() if key not in (*RUNTIME_KEYS, "hydra")}
-    return kept | {"model": {k: v for k, v in kept["model"].items() if k not in RUNTIME_KEYS}}
 
 
 def digest(content: Any) -> str:

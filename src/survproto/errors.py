@@ -1,5 +1,7 @@
 """The errors that survproto raises on purpose."""
 
+from collections.abc import Iterable
+
 
 class UserError(ValueError):
     """Input or settings that cannot work. The message names the cause and the way out."""
@@ -7,3 +9,10 @@ class UserError(ValueError):
 
 class UndefinedMetricError(UserError):
     """A statistic has no value on these patients. The message gives the reason."""
+
+
+def listed(names: Iterable[object], limit: int = 5) -> str:
+    """The first few names, for a message."""
+    names = list(names)
+    more = f" and {len(names) - limit} more" if len(names) > limit else ""
+    return (", ".join(str(name)[:60] for name in names[:limit]) or "none") + more

@@ -9,10 +9,9 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
-import yaml
 from pydantic import NonNegativeInt, PositiveInt
 
-from survproto.config import build, build_as, build_untrusted, digest, plugin_sources, settings
+from survproto.config import build, build_as, build_untrusted, digest, plugin_sources
 from survproto.data.cohort import Cohort
 from survproto.errors import UserError
 from survproto.evaluation.cross_validation import CrossValidation
@@ -22,9 +21,12 @@ from survproto.evaluation.results import FoldResult, Results
 from survproto.evaluation.tracking import Tracker
 from survproto.models.estimator import Estimator
 from survproto.models.store import Provenance, read_model, save_model
-from survproto.run_folder import claim
+from survproto.runs import schema
+from survproto.runs.claiming import claim
+from survproto.runs.settings import deciding_settings
+from survproto.runs.writing import is_finished, write_config, write_tables
 from survproto.signatures import check_type
-from survproto.storage import discard, read_json, write_csv, write_text
+from survproto.storage import discard, read_json
 
 Config = Mapping[str, Any]
 Progress = Callable[[int, int], None]
@@ -56,27 +58,27 @@ def train(
     Returns:
         The content of ``metrics.json``.
     """
-    study = Study(config, cohort)
+    experiment = Experiment(config, cohort)
     _keep_apart(folder, config["dataset"])
     identity = {
-        "data": study.fingerprint,
-        "clinical data": digest(study.cohort.annotations.to_csv()),
-        "folds": digest(pd.DataFrame(study.cohort.folds).to_csv()),
+        "data": experiment.fingerprint,
+        "clinical data": digest(experiment.cohort.annotations.to_csv()),
+        "folds": digest(pd.DataFrame(experiment.cohort.folds).to_csv()),
         "plugin code": digest(plugin_sources(config["model"])),
     }
-    with claim(folder, identity | settings(config)):
-        if not (folder / "metrics.json").exists():
-            write_text(yaml.safe_dump(dict(config), sort_keys=False), folder / "config.yaml")
-            study.evaluate(folder, progress).write(folder)
-        elif study.lacks_model(folder):
-            study.save_final_model(folder)
-        discard(folder / ".folds")
-        if config["report"] and not (folder / "report.html").exists():
+    with claim(folder, identity | deciding_settings(config)):
+        if not is_finished(folder):
+            write_config(config, folder)
+            experiment.evaluate(folder, progress).write(folder)
+        elif experiment.lacks_model(folder):
+            experiment.save_final_model(folder)
+        discard(folder / schema.FINISHED_FOLDS)
+        if config["report"] and not (folder / schema.REPORT).exists():
             _write_report(folder, config)
-        return read_json(folder / "metrics.json")
+        return read_json(folder / schema.SUMMARY)
 
 
-class Study:
+class Experiment:
     """An experiment on a cohort, checked before anything is trained or written."""
 
     def __init__(self, config: Config, cohort: Cohort | None = None) -> None:
@@ -99,7 +101,7 @@ class Study:
         done: list[FoldResult] = []
         jobs: list[Callable[[], FoldResult | None]] = []
         for (repeat, fold), job in folds.items():
-            kept = folder and folder / ".folds" / f"{repeat}-{fold}"
+            kept = folder and folder / schema.FINISHED_FOLDS / f"{repeat}-{fold}"
             if kept and kept.exists():
                 done.append(FoldResult.load(kept))
             else:
@@ -115,7 +117,9 @@ class Study:
                 if result:
                     done.append(result)
                     if folder:
-                        self.tracker.log(result, settings(config), self.cohort.name, folder)
+                        self.tracker.log(
+                            result, deciding_settings(config), self.cohort.name, folder
+                        )
         return Results.gather(
             done,
             self.cohort,
@@ -128,12 +132,12 @@ class Study:
     def lacks_model(self, folder: Path) -> bool:
         """Whether the run should save a model, and has not yet."""
         wanted = self.config["save_model"] and self.config["protocol"] == "heldout"
-        return wanted and not (folder / "model").exists()
+        return wanted and not (folder / schema.MODEL).exists()
 
     def save_final_model(self, folder: Path) -> None:
         """Fit on all patients, for scoring new ones."""
         model = replace(self.estimator).fit(self.cohort)
-        save_model(model, Provenance.of(self.config, self.cohort), folder / "model")
+        save_model(model, Provenance.of(self.config, self.cohort), folder / schema.MODEL)
 
 
 def load_model(path: Path, allow: Sequence[str] = ()) -> tuple[Estimator, Provenance]:
@@ -170,10 +174,9 @@ def predict(config: Config, folder: Path) -> tuple[dict[str, pd.DataFrame], Resu
     identity = {"data": cohort.fingerprint(), "model": read_json(path / "model.json")["sha256"]}
     with claim(folder, identity):
         record = {"name": provenance.experiment, "protocol": "external", **config}
-        write_text(yaml.safe_dump(record, sort_keys=False), folder / "config.yaml")
+        write_config(record, folder)
         if validation is None:
-            for name, table in tables.items():
-                write_csv(table, folder / f"{name}.csv")
+            write_tables(tables, folder)
         else:
             validation.write(folder)
             if config["report"]:

@@ -20,7 +20,7 @@ def test_the_terminal_shows_progress_and_results_and_nothing_else(finished):
         line.startswith("pclsurv on") and "fits" in line for line in finished.err.splitlines()
     )
     assert finished.out.startswith("pclsurv on patients, held-out patients")
-    assert "Harrell's C" in finished.out
+    assert "C-index" in finished.out
 
 
 def test_the_run_folder_is_complete_and_its_metrics_follow_from_its_predictions(finished):

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from survproto.data.frames import cohort_from_frames
 from survproto.data.sources import load
+from survproto.data.sources.frames import cohort_from_frames
 from survproto.errors import UserError
 
 

@@ -15,8 +15,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from survproto.data import downloads
-from survproto.data.sources import load
+from survproto.data.sources import downloads, load
 from survproto.errors import UserError
 
 MATRIX = '"TCGA.AA.0001.01" "TCGA.AA.0002.01" "TCGA.AA.0003.02"\n"g.1" 1 2 3\n"g.2" 4 5 6\n'
@@ -159,7 +158,7 @@ def test_a_full_disk_leaves_no_half_converted_view(server, cache, monkeypatch):
 
 def test_two_processes_share_one_download(server):
     code = (
-        "from survproto.data import downloads, sources; downloads.CHECKSUMS.clear(); "
+        "from survproto.data import sources; sources.downloads.CHECKSUMS.clear(); "
         f"print(sources.load('ovarian', mirror={server.url!r}).fingerprint())"
     )
     runs = [subprocess.Popen([sys.executable, "-c", code], stdout=subprocess.PIPE) for _ in "12"]

@@ -6,10 +6,11 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from survproto.data import limits
-from survproto.data.ids import feature_key, patient_key, respell
+from survproto.data.features import feature_key, respell
+from survproto.data.ids import patient_key
 from survproto.data.sources import load
 from survproto.errors import UserError
+from survproto.formats import limits
 
 TCGA = "patient,time,event\ntcga.aa.0001,400,1\ntcga.aa.0002,500,0\ntcga.aa.0003,600,1\n"
 

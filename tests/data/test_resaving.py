@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from survproto.data import sheets
-from survproto.data.frames import cohort_from_frames
 from survproto.data.sources import load
+from survproto.data.sources.frames import cohort_from_frames
 from survproto.errors import UserError
+from survproto.formats import rows as row_reader
 
 COVARIATES = ["age", "site"]
 
@@ -44,9 +44,11 @@ SAVINGS = {
     "worded gaps": lambda f: f.to_csv(na_rep="[Not Available]"),
     "comments": lambda f: '#one, "two\n#three\n' + f.to_csv(),
     "title": lambda f: "Our study, as exported\n\n" + f.to_csv(),
-    "title of several cells": lambda f: "Study, baseline, v2\n" + f.to_csv(index_label="patient"),
+    "title of several cells": lambda f: (
+        "Experiment, baseline, v2\n" + f.to_csv(index_label="patient")
+    ),
     "commented header": lambda f: "# Exported today\n# " + f.to_csv(index_label="id"),
-    "padded title": lambda f: rewritten(f, lambda r: [["Study"] + [""] * f.shape[1], *r]),
+    "padded title": lambda f: rewritten(f, lambda r: [["Experiment"] + [""] * f.shape[1], *r]),
     "empty rows": lambda f: f.to_csv().replace("\n", "\n\n,,\n  \n"),
     "padded cells": lambda f: rewritten(f, lambda r: [[f" {c} " for c in row] for row in r]),
     "trailing separator": lambda f: f.to_csv(lineterminator=",\n"),
@@ -122,7 +124,7 @@ def test_any_mixture_of_savings_and_any_block_size(
 ):
     rng = np.random.default_rng(seed)
     tables = random_tables(seed, n=rng.integers(4, 40), n_features=rng.integers(3, 40))
-    monkeypatch.setattr(sheets, "_CHUNK_CHARACTERS", int(rng.integers(1500, 3000)))
+    monkeypatch.setattr(row_reader, "_CHUNK_CHARACTERS", int(rng.integers(1500, 3000)))
     for name, frame in tables.items():
         frame = frame.sample(frac=1, random_state=rng).sample(frac=1, axis=1, random_state=rng)
         if name != "survival":
@@ -155,7 +157,7 @@ def test_damaged_files_give_a_cohort_or_a_message(seed, random_tables, tmp_path)
 
 
 def test_a_line_break_inside_a_cell_survives_the_end_of_a_block(folder, monkeypatch):
-    monkeypatch.setattr(sheets, "_CHUNK_CHARACTERS", 20)
+    monkeypatch.setattr(row_reader, "_CHUNK_CHARACTERS", 20)
     clinical = pd.DataFrame({"remark": ["a", "one\ntwo\nthree\nfour\nfive", "c"]}, list("ABC"))
     cohort = load(path=folder({"clinical.csv": clinical.to_csv()}), covariates=["remark"])
     assert cohort.covariates["remark"].tolist() == ["a", "one two three four five", "c"]

@@ -5,9 +5,9 @@ import pandas as pd
 import pytest
 
 from survproto.config import build, compose
-from survproto.data.account import describe
-from survproto.data.frames import cohort_from_frames
 from survproto.data.sources import load
+from survproto.data.sources.frames import cohort_from_frames
+from survproto.data.summary import describe
 from survproto.errors import UserError
 
 MATRIX = "patient,m\nA,1\nB,2\nC,3\n"

@@ -10,7 +10,7 @@ from helpers import EXPERIMENTS, METHODS, cohort, config, estimator, frames, wit
 
 from survproto import SurvivalModel
 from survproto.concordance import harrell_c
-from survproto.workflows import Study
+from survproto.workflows import Experiment
 
 BRIEF = "trainer.max_epochs=2"
 every_experiment = pytest.mark.parametrize("name", EXPERIMENTS)
@@ -25,7 +25,7 @@ def patients():
 
 
 def predictions(name, drawn, *overrides):
-    table = Study(config(name, BRIEF, *overrides), drawn).evaluate().predictions
+    table = Experiment(config(name, BRIEF, *overrides), drawn).evaluate().predictions
     return table.drop(columns=["time", "event"])
 
 

@@ -5,9 +5,9 @@ from helpers import batch, cohort, estimator, with_outcome
 from sksurv.nonparametric import kaplan_meier_estimator
 
 from survproto.concordance import harrell_c
-from survproto.data.datamodule import Batches
 from survproto.errors import UserError
 from survproto.evaluation.attribution import attribute
+from survproto.models.training.datamodule import Batches
 
 
 @pytest.mark.parametrize(

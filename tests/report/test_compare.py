@@ -7,8 +7,8 @@ from scipy import stats
 from survproto.errors import UserError
 from survproto.evaluation.comparison import organise
 from survproto.evaluation.paired import corrected_t_test, paired_difference
-from survproto.evaluation.run import Run, find_runs
 from survproto.report.comparison import write_comparison
+from survproto.runs.reading import Run, find_runs
 from survproto.storage import read_csv
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning", "error::UserWarning")

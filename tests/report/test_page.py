@@ -9,9 +9,9 @@ import pandas as pd
 import pytest
 
 from survproto.errors import UserError
-from survproto.evaluation.run import Run
-from survproto.report import accuracy
 from survproto.report.page import write_report
+from survproto.report.sections import accuracy
+from survproto.runs.reading import Run
 from survproto.storage import read_csv, write_csv
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning", "error::UserWarning")

@@ -17,9 +17,9 @@ from statsmodels.duration.hazard_regression import PHReg
 
 from survproto.errors import UndefinedMetricError, UserError
 from survproto.evaluation import bootstrap as resampling
-from survproto.evaluation.clinical import calibration, cox, kaplan_meier, log_rank
 from survproto.evaluation.factors import Analysis, Factor
-from survproto.evaluation.run import Run
+from survproto.evaluation.survival_analysis import calibration, cox, kaplan_meier, log_rank
+from survproto.runs.reading import Run
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 

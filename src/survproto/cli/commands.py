@@ -6,7 +6,9 @@ from typing import Any
 
 from survproto.cli import display
 from survproto.config import build
-from survproto.run_folder import claim
+from survproto.runs import schema
+from survproto.runs.claiming import claim
+from survproto.runs.writing import is_finished
 from survproto.storage import read_json
 
 Config = Mapping[str, Any]
@@ -14,7 +16,7 @@ Config = Mapping[str, Any]
 
 def train(config: Config, folder: Path) -> None:
     """Cross-validate an experiment."""
-    if (folder / "metrics.json").exists():
+    if is_finished(folder):
         display.say(f"{folder} is already finished.")
     with display.progress(f"{config['name']} on {config['dataset']['name']}") as advance:
         from survproto import workflows
@@ -26,7 +28,7 @@ def train(config: Config, folder: Path) -> None:
         display.say(
             f"The cohort's folds file set {n_folds} folds; cv.fixed=false would draw new ones."
         )
-    if (manifest := folder / "model" / "model.json").exists():
+    if (manifest := folder / schema.MODEL / "model.json").exists():
         for content in read_json(manifest)["per_patient"]:
             display.say(f"The saved model holds {content}.")
     display.say(f"Results are in {folder}")
@@ -40,12 +42,14 @@ def predict(config: Config, folder: Path) -> None:
     display.table(tables["account"])
     if validation:
         display.results(validation.summary)
-    display.say(f"{len(tables['predictions'])} patients scored: {folder / 'predictions.csv'}")
+    display.say(
+        f"{len(tables['predictions'])} patients scored: {folder / schema.table_file('predictions')}"
+    )
 
 
 def inspect(config: Config, folder: Path) -> None:
     """Show what is read from a data set."""
-    from survproto.data.account import describe
+    from survproto.data.summary import describe
 
     display.table(describe(build(config["dataset"])))
 
@@ -64,7 +68,7 @@ def compare(config: Config, folder: Path) -> None:
     runs = _path(config["runs"])
     with claim(folder, {"runs": str(runs.resolve())}):
         display.grid(write_comparison(runs, folder, config["reference"]), n_labels=2)
-    display.say(f"Wrote {folder / 'report.html'}")
+    display.say(f"Wrote {folder / schema.REPORT}")
 
 
 def dashboard(config: Config, folder: Path) -> None:

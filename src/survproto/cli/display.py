@@ -10,16 +10,8 @@ from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 from rich.table import Table
 
-METRIC_NAMES = {
-    "c_index": "Harrell's C",
-    "c_index_within": "Harrell's C, mean within cohorts",
-    "clinical_c_index": "Harrell's C, clinical columns alone",
-    "uno_c": "Uno's C",
-    "paper_auc": "The papers' AUC",
-    "td_auc": "Time-dependent AUC",
-    "brier": "Integrated Brier score",
-    "brier_km": "Integrated Brier score, Kaplan–Meier",
-}
+from survproto.runs.schema import metric_label
+
 PROTOCOLS = {
     "heldout": "held-out patients",
     "paper": "OPTIMISTIC: the test fold chose the epoch",
@@ -59,7 +51,7 @@ def results(summary: Mapping[str, Any]) -> None:
     say(f"{summary['experiment']} on {dataset}{label}, {PROTOCOLS[summary['protocol']]}")
     rows = [
         {
-            "metric": METRIC_NAMES.get(name, name.replace("c_index/", "Harrell's C within ")),
+            "metric": metric_label(name),
             "mean": "undefined" if values["mean"] is None else f"{values['mean']:.3f}",
             "sd": "" if values["sd"] is None else f"{values['sd']:.3f}",
             "folds": sum(value is not None for value in values["folds"]),
@@ -69,7 +61,7 @@ def results(summary: Mapping[str, Any]) -> None:
     table(pd.DataFrame(rows))
     reasons = {name: why for fold in folds for name, why in fold["undefined"].items()}
     for name, why in reasons.items():
-        say(f"{METRIC_NAMES.get(name, name)} is undefined in some folds: {why}.")
+        say(f"{metric_label(name)} is undefined in some folds: {why}.")
     horizon = max(fold["horizon_days"] for fold in folds)
     say(f"Uno's C, time-dependent AUC and Brier scores look up to {horizon:.0f} days ahead.")
 

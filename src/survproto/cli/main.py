@@ -14,8 +14,9 @@ from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
-from survproto.config import CONFIG_PATH, digest, explain, quote_paths, resolve, settings
+from survproto.config import CONFIG_PATH, digest, explain, quote_paths, resolve
 from survproto.errors import UserError
+from survproto.runs.settings import deciding_settings
 
 COMMANDS = ("train", "predict", "inspect", "report", "compare", "dashboard")
 MISTAKES = (UserError, OSError, MemoryError, HydraException, OmegaConfBaseException)
@@ -81,7 +82,7 @@ def _message(error: BaseException) -> str:
 
 def _settings_digest(*, _root_: DictConfig) -> str:
     values: Any = OmegaConf.to_container(_root_)
-    return digest(settings(values))
+    return digest(deciding_settings(values))
 
 
 # At import, so that a launcher's processes have it too.

@@ -1,1 +1,1 @@
-"""From files to a ``Cohort``, and from a ``Cohort`` to model inputs."""
+"""Tables become a ``Cohort``, and a cohort is split into folds."""

@@ -17,8 +17,8 @@ class Fold:
     test: np.ndarray
 
 
-def deal(cohort: Cohort, n_folds: int, rng: np.random.Generator) -> np.ndarray:
-    """A fold number per patient, dealt like cards so that events and strata are spread evenly."""
+def stratified_folds(cohort: Cohort, n_folds: int, rng: np.random.Generator) -> np.ndarray:
+    """Give each patient a fold number, with events and strata spread evenly over the folds."""
     strata = np.zeros(len(cohort)) if cohort.strata is None else cohort.strata
     order = np.lexsort((rng.permutation(len(cohort)), strata, cohort.observed.event))
     return order.argsort() % n_folds
@@ -38,7 +38,10 @@ def make_folds(
     elif n_folds > len(cohort):
         raise UserError(f"cv.folds is {n_folds}, but {cohort.name} has {len(cohort)} patients.")
     else:
-        numbers = [deal(cohort, n_folds, np.random.default_rng([seed, r])) for r in range(repeats)]
+        numbers = [
+            stratified_folds(cohort, n_folds, np.random.default_rng([seed, r]))
+            for r in range(repeats)
+        ]
     return [
         Fold(repeat, int(fold), number == fold)
         for repeat, number in enumerate(numbers)

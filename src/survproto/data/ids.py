@@ -1,26 +1,9 @@
-"""When two spellings name the same patient, feature or column."""
+"""When two spellings name the same patient or sample."""
 
 import re
 import unicodedata
-from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-
-# The keys of columns that hold ids, in order of preference: Xena and GDC have a "patient_id"
-# too, which holds only part of the barcode.
-PATIENT_COLUMNS = (
-    "patient",
-    "bcr patient barcode",
-    "patient id",
-    "patientid",
-    "patient identifier",
-    "case submitter id",
-)
-SAMPLE_COLUMNS = ("sample", "sample id", "sampleid", "sample name", "samplenames", "barcode", "id")
-SYMBOL_COLUMNS = ("hugo symbol", "gene symbol", "symbol", "gene", "probe", "feature")
-_NUMBERED_COLUMNS = ("entrez gene id", "entrez id", "gene id", "locus id")
-LABEL_COLUMNS = {*PATIENT_COLUMNS, *SAMPLE_COLUMNS, *SYMBOL_COLUMNS, *_NUMBERED_COLUMNS}
-TOTALS = ("total", "totals", "sum", "grand total")
 
 _SEPARATORS = re.compile(r"[\s._\-‐-―−]+")
 _BARCODE = re.compile(r"(TCGA-\w{2}-\w{4})(?:-(\d\d)[A-Z]?(?:-.*)?)?")
@@ -56,34 +39,6 @@ def is_tumour(name: str) -> bool:
 def sample_rank(name: str) -> tuple[int, str]:
     """Sorts a patient's samples: the lowest sample type first, then by id, never by file order."""
     return sample_type(name), sample_key(name)
-
-
-def feature_key(name: str) -> str:
-    """The key that a feature keeps through R's renaming: ``hsa.let.7a.1`` is ``hsa-let-7a-1``."""
-    name = unicodedata.normalize("NFKC", name).strip().casefold()
-    return re.sub(r"^x(?=[\d-])", "", re.sub(r"[\W_]", "-", name))
-
-
-def respell(features: Iterable[str], like: Iterable[str]) -> list[str]:
-    """Spell features as ``like`` does, where a key belongs to one name only on each side."""
-    features, like = list(features), set(like)
-    ours = {name: feature_key(name) for name in features if name not in like}
-    theirs = {name: feature_key(name) for name in like.difference(features)}
-    n_ours, n_theirs = Counter(ours.values()), Counter(theirs.values())
-    spelling = {key: name for name, key in theirs.items() if n_ours[key] == n_theirs[key] == 1}
-    return [spelling.get(ours[name], name) if name in ours else name for name in features]
-
-
-def column_key(name: str) -> str:
-    """A column's name as lower-case words: ``OS.time`` and ``os_time`` are both ``os time``."""
-    return " ".join(re.findall(r"[^\W_]+", unicodedata.normalize("NFKC", name).casefold()))
-
-
-def listed(names: Iterable[object], limit: int = 5) -> str:
-    """The first few names, for a message."""
-    names = list(names)
-    more = f" and {len(names) - limit} more" if len(names) > limit else ""
-    return (", ".join(str(name)[:60] for name in names[:limit]) or "none") + more
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from survproto.data.cohort import DAYS_PER_YEAR, Cohort, Fact
-from survproto.data.frames import cohort_from_frames
+from survproto.data.sources.frames import cohort_from_frames
 from survproto.errors import UserError
 
 N_FACTORS = 8

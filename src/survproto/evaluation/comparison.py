@@ -12,15 +12,15 @@ import numpy as np
 import pandas as pd
 
 from survproto.evaluation.bootstrap import Draws, bootstrap
-from survproto.evaluation.run import Run
+from survproto.runs.reading import Run
+from survproto.runs.settings import deciding_settings
 
 log = logging.getLogger(__name__)
 PROPOSED = ("survproto", "pclsurv", "slcgf")
 # Keys that make separate rows and are never tuned over.
 _INPUTS = ("dataset.views", "dataset.covariates", "saved_model")
-# Keys that say how a run was made or scored, and leave the model as it is.
-_NOT_SETTINGS = {"name", "protocol", "cv", "analysis", "wandb", "report", "save_model", "allow"}
-_NOT_SETTINGS_AT_ANY_DEPTH = {"seed", "device", "workers", "threads", "mirror"}
+# These tell runs apart as rows, columns or replicates, and are no setting of a sweep.
+_LABELS = {"name", "protocol", "cv"}
 _T = TypeVar("_T")
 
 
@@ -83,7 +83,7 @@ class Entry:
 
 
 @dataclass
-class Study:
+class RunGroup:
     """Runs that may stand side by side: one protocol, and all real or all simulated.
 
     Attributes:
@@ -99,12 +99,12 @@ class Study:
     duplicates: dict[Path, Path] = field(default_factory=dict)
 
 
-def organise(runs: Iterable[Run]) -> list[Study]:
+def organise(runs: Iterable[Run]) -> list[RunGroup]:
     """Sort runs into studies, the held-out one on real patients first."""
     studies = []
     kinds = _group(runs, lambda run: (run.labels, run.protocol != "heldout", run.protocol))
     for (labels, _, protocol), members in sorted(kinds.items()):
-        study = Study(protocol, labels)
+        study = RunGroup(protocol, labels)
         for (name, inputs, cohort), cell in _cells(members).items():
             _add(study, name, inputs, cohort, cell)
         studies.append(study)
@@ -146,7 +146,7 @@ def _cells(runs: list[Run]) -> dict[tuple[str, str, str], list[Run]]:
     return _group(ordered, cells.__getitem__)
 
 
-def _add(study: Study, name: str, inputs: str, cohort: str, runs: list[Run]) -> None:
+def _add(study: RunGroup, name: str, inputs: str, cohort: str, runs: list[Run]) -> None:
     """Add one cell's runs to the study, as a plain result or as a sweep."""
     swept = [{k: v for k, v in _settings(run).items() if k not in _INPUTS} for run in runs]
     setting_of = dict(zip(runs, _differences(swept), strict=True))
@@ -189,13 +189,15 @@ def _has_inner_scores(run: Run) -> bool:
 
 def _settings(run: Run) -> dict[str, str]:
     """Every setting that can change the model, by dotted key, as text."""
-    config = {key: value for key, value in run.config.items() if key not in _NOT_SETTINGS}
+    config = {
+        key: value for key, value in deciding_settings(run.config).items() if key not in _LABELS
+    }
     settings = {}
     for key, value in pd.json_normalize(config).to_dict("records")[0].items():
         if isinstance(value, list):
             items = sorted(map(str, value)) if key in _INPUTS else map(str, value)
             value = "+".join(items) or "none"
-        if value is not None and key.rsplit(".")[-1] not in _NOT_SETTINGS_AT_ANY_DEPTH:
+        if value is not None and key.rsplit(".")[-1] not in {"seed", "device"}:
             settings[key] = str(value).rsplit(".")[-1] if key.endswith("_target_") else str(value)
     return settings
 

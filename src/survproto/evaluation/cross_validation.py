@@ -16,8 +16,8 @@ from survproto.evaluation.metrics import Scores, score
 from survproto.evaluation.results import FoldResult
 from survproto.models.estimator import Estimator
 from survproto.models.ridge import ClinicalCox
+from survproto.runs.schema import SURVIVAL_COLUMNS
 
-YEARS = (1, 3, 5)
 N_CURVE_TIMES = 61
 
 
@@ -113,7 +113,8 @@ def prediction_tables(model: Estimator, cohort: Cohort, longest: float) -> dict[
         table["stratum"] = cohort.strata
     if model.calibration is None:
         return {"predictions": table}
-    table[[f"survival_{n}y" for n in YEARS]] = model.survival(risk, DAYS_PER_YEAR * np.array(YEARS))
+    years, columns = map(list, zip(*SURVIVAL_COLUMNS.items(), strict=True))
+    table[columns] = model.survival(risk, DAYS_PER_YEAR * np.array(years))
     times = np.unique(np.floor(np.linspace(0, longest, N_CURVE_TIMES)).astype(int))
     curves = pd.DataFrame(model.survival(risk, times).round(6), columns=times.astype(str))
     return {"predictions": table, "curves": pd.concat([table.patient, curves], axis=1)}

@@ -6,14 +6,14 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from survproto.data.account import describe
 from survproto.data.cohort import Cohort, Fact
-from survproto.data.compatibility import check_compatible, imputed_share
+from survproto.data.summary import describe
 from survproto.evaluation.cross_validation import prediction_tables
 from survproto.evaluation.metrics import score
 from survproto.evaluation.results import FoldResult, Results
 from survproto.models.estimator import Estimator
 from survproto.models.store import Provenance
+from survproto.preprocessing.compatibility import check_compatible, imputed_share
 
 
 def score_new_patients(

@@ -11,7 +11,7 @@ from statsmodels.stats.multitest import multipletests
 from survproto.errors import UserError
 from survproto.evaluation.bootstrap import Draws, bootstrap
 from survproto.evaluation.comparison import Entry
-from survproto.evaluation.run import Run
+from survproto.runs.reading import Run
 
 MEAN = "Mean"
 

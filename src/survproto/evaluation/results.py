@@ -9,13 +9,14 @@ from typing import Any, Self
 
 import pandas as pd
 
-from survproto.data.account import describe
 from survproto.data.cohort import Cohort
 from survproto.data.ids import patient_key
+from survproto.data.summary import describe
 from survproto.evaluation.metrics import Scores
-from survproto.storage import atomic, read_json, write_csv, write_json
+from survproto.runs import schema
+from survproto.runs.writing import finish, write_tables
+from survproto.storage import atomic, read_json, write_json
 
-FORMAT = 1
 LIBRARIES = ("survproto", "torch", "lightning", "scikit-survival", "numpy", "pandas")
 
 
@@ -98,7 +99,7 @@ class Results:
         split_digest = hashlib.sha256(split.sort_index(kind="stable").to_csv().encode())
         by_fold = pd.DataFrame([fold.metrics for fold in folds], dtype=float)
         summary = {
-            "format": FORMAT,
+            "format": schema.FORMAT,
             "experiment": experiment,
             "dataset": cohort.name,
             "simulated": cohort.simulated,
@@ -124,9 +125,8 @@ class Results:
 
     def write(self, folder: Path) -> None:
         """Write the tables, and last of all ``metrics.json``, which marks the run as finished."""
-        for name, table in self.tables.items():
-            write_csv(table, folder / f"{name}.csv")
-        write_json(self.summary, folder / "metrics.json")
+        write_tables(self.tables, folder)
+        finish(self.summary, folder)
 
 
 def _summarise(values: pd.Series) -> dict[str, Any]:

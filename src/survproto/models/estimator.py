@@ -10,11 +10,11 @@ import torch
 from torch import Tensor
 
 from survproto.data.cohort import Cohort
-from survproto.data.folds import deal
-from survproto.data.preprocessing import Preprocessing, Preprocessor, with_outcomes
+from survproto.data.folds import stratified_folds
 from survproto.errors import UserError
 from survproto.models.calibration import Calibration
 from survproto.nn.records import Batch
+from survproto.preprocessing.pipeline import Preprocessing, Preprocessor, with_outcomes
 
 MIN_TRAINING_PATIENTS = 4
 
@@ -171,7 +171,7 @@ class Estimator(ABC):
         return (risk - self.centre) / self.spread
 
     def _hold_out(self, train: Cohort) -> pd.DataFrame:
-        folds = deal(train, self.calibration_folds, np.random.default_rng(self.seed))
+        folds = stratified_folds(train, self.calibration_folds, np.random.default_rng(self.seed))
         scores = np.zeros(len(train))
         for fold in range(self.calibration_folds):
             inner = replace(self, calibration_folds=0).fit(train[folds != fold])

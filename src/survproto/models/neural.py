@@ -13,7 +13,7 @@ import torch
 from torch import Tensor
 
 from survproto.data.cohort import Cohort
-from survproto.data.folds import deal
+from survproto.data.folds import stratified_folds
 from survproto.errors import UserError
 from survproto.models.estimator import Estimator
 from survproto.nn import Batch, Layout, Network, Objective, Plugin, PrototypeContrast
@@ -66,7 +66,7 @@ class NeuralEstimator(Estimator):
     def fit(self, train: Cohort, validation: Cohort | None = None) -> Self:
         self._n_epochs = self.max_epochs
         if validation is None and self.stopping != "last":
-            folds = deal(train, STOPPING_FOLDS, np.random.default_rng(self.seed))
+            folds = stratified_folds(train, STOPPING_FOLDS, np.random.default_rng(self.seed))
             if self.stopping == "split":
                 return super().fit(train[folds != 0], train[folds == 0])
             fits = (
@@ -79,7 +79,7 @@ class NeuralEstimator(Estimator):
         return super().fit(train, validation)
 
     def prepare(self, cohort: Cohort) -> int:
-        import survproto.models.training  # noqa: F401
+        import survproto.models.training.trainer  # noqa: F401
 
         with torch.random.fork_rng(devices=[]):
             layout = Layout(tuple(min(len(view.features), 8) for view in cohort.views.values()))
@@ -90,7 +90,9 @@ class NeuralEstimator(Estimator):
 
     def learn(self, train: Batch, validation: Batch | None) -> None:
         # Lightning takes seconds to import, which scoring with a saved model need not pay.
-        from survproto.models.training import FoldData, SurvivalModule, fit_module
+        from survproto.models.training.datamodule import FoldData
+        from survproto.models.training.module import SurvivalModule
+        from survproto.models.training.trainer import fit_module
 
         device = choose_device(self.device)
         self._build(Layout(tuple(x.shape[1] for x in train.views), train.covariates.shape[1]))

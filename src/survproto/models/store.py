@@ -9,15 +9,17 @@ from typing import Any, Self
 import numpy as np
 import safetensors.numpy
 
+from survproto.data.assembly.outcomes import outcome_settings
 from survproto.data.cohort import Cohort
 from survproto.data.ids import patient_key
-from survproto.data.outcomes import outcome_settings
 from survproto.errors import UserError
 from survproto.models.estimator import Estimator
 from survproto.storage import atomic, read_json, write_json
 
 FORMAT = 1
 _ARRAY = "$array"
+# Classes that saved models name by an earlier path.
+_MOVED = {"survproto.data.preprocessing.Preprocessing": "survproto.preprocessing.Preprocessing"}
 
 
 @dataclass(frozen=True)
@@ -109,4 +111,6 @@ def _join(node: Any, arrays: Mapping[str, np.ndarray]) -> Any:
         return node
     if isinstance(node.get(_ARRAY), str):
         return arrays[node[_ARRAY]].copy()
+    if node.get("_target_") in _MOVED:
+        node = node | {"_target_": _MOVED[node["_target_"]]}
     return {name: _join(child, arrays) for name, child in node.items()}

@@ -45,7 +45,7 @@ class LinearEnsemble(Plugin):
     def before_training(self, training: Training) -> None:
         patients, gains = training.patients, self.gains.split(self.n_features)
         for x, present, gain in zip(patients.views, patients.present, gains, strict=True):
-            rows = (present & (patients.stratum >= 0)).nonzero()[:, 0]
+            rows = (present & ~patients.auxiliary).nonzero()[:, 0]
             x = x[rows[:: 1 + len(rows) // SAMPLE]]
             squares = x.square().sum(0)
             shared = (torch.linalg.multi_dot([x, x.T, x]) * x).sum(0) / squares.clamp(min=1e-12)
@@ -123,7 +123,7 @@ class StackedHead(Plugin):
 
     def before_training(self, training: Training) -> None:
         patients = training.patients
-        own = patients.stratum >= 0
+        own = ~patients.auxiliary
         folds = deal_by_event(patients.event * own, self.n_folds)
         dealt = folds == torch.arange(self.n_folds, device=own.device)[:, None]
         self.left_out = torch.cat([dealt | ~own, own[None]])

@@ -45,7 +45,8 @@ class Batch:
         complete: Whether every patient of the whole set has every view, which allows a shortcut.
         time: ``(B,)`` days, in float64 at every precision, so that their order is kept.
         event: ``(B,)`` bool.
-        stratum: ``(B,)`` integers; risk sets stay within one. Auxiliary patients' are negative.
+        stratum: ``(B,)`` integers; risk sets stay within one.
+        auxiliary: ``(B,)`` bool; true for the patients of a cohort that is only borrowed from.
     """
 
     views: tuple[Tensor, ...]
@@ -55,6 +56,7 @@ class Batch:
     time: Tensor = field(default_factory=lambda: torch.empty(0))
     event: Tensor = field(default_factory=lambda: torch.empty(0))
     stratum: Tensor = field(default_factory=lambda: torch.empty(0))
+    auxiliary: Tensor = field(default_factory=lambda: torch.empty(0))
 
     def __len__(self) -> int:
         return self.present.shape[1]
@@ -85,8 +87,8 @@ class Batch:
         on_outcome: Callable[[Tensor], Tensor],
         present: Tensor,
     ) -> Self:
-        outcome = (self.time, self.event, self.stratum)
-        time, event, stratum = map(on_outcome, outcome) if len(self.time) else outcome
+        outcome = (self.time, self.event, self.stratum, self.auxiliary)
+        time, event, stratum, auxiliary = (on_outcome(x) if len(x) else x for x in outcome)
         return replace(
             self,
             views=tuple(map(on_input, self.views)),
@@ -95,6 +97,7 @@ class Batch:
             time=time,
             event=event,
             stratum=stratum,
+            auxiliary=auxiliary,
         )
 
 

@@ -8,14 +8,22 @@ import pandas as pd
 
 from survproto.errors import UserError
 from survproto.evaluation.bootstrap import Interval
-from survproto.evaluation.comparison import PROPOSED, Entry, Study, organise
+from survproto.evaluation.comparison import PROPOSED, Entry, RunGroup, organise
 from survproto.evaluation.paired import MEAN, contrasts
-from survproto.evaluation.run import Run, find_runs, once_each
-from survproto.report import sweeps
-from survproto.report.document import WARNINGS, Block, Plot, Section, Table, publish
-from survproto.report.figures import RISK_COLOURS, Curves, Row, forest, risk_groups, survival_curves
-from survproto.report.prognosis import CURVES, summarise
-from survproto.report.text import METRICS, count, interval, number, p_value, spread
+from survproto.report.document import WARNINGS, Block, PlotBlock, Section, TableBlock, publish
+from survproto.report.plotting.figures import (
+    RISK_COLOURS,
+    Curves,
+    Row,
+    forest,
+    risk_groups,
+    survival_curves,
+)
+from survproto.report.sections import sweeps
+from survproto.report.sections.prognosis import CURVES, summarise
+from survproto.report.text import count, interval, number, p_value, spread
+from survproto.runs.reading import Run, find_runs, once_each
+from survproto.runs.schema import METRICS
 
 log = logging.getLogger(__name__)
 _PROTOCOLS = {"heldout": "Held out", "paper": "Papers' protocol", "external": "External"}
@@ -63,7 +71,7 @@ def write_comparison(runs: Path, out: Path, reference: str | None = None) -> pd.
     return _summary(studies)
 
 
-def _sections(study: Study, reference: str | None) -> Iterator[Section]:
+def _sections(study: RunGroup, reference: str | None) -> Iterator[Section]:
     # One setting of an untuned sweep is tested against nothing, as that would name a winner.
     entries = [entry for entry in study.entries if not entry.setting]
     names = {entry.name for entry in study.entries}
@@ -103,12 +111,12 @@ def _same_inputs(entry: Entry, other: Entry) -> bool:
     return all(first.get(key) == second.get(key) for key in ("views", "covariates"))
 
 
-def _title(study: Study) -> str:
+def _title(study: RunGroup) -> str:
     name = _PROTOCOLS.get(study.protocol, study.protocol)
     return f"{name} ({', '.join(study.labels)})" if study.labels else name
 
 
-def _scores(study: Study) -> Iterator[Block]:
+def _scores(study: RunGroup) -> Iterator[Block]:
     yield from (WARNINGS[label] for label in study.labels)
     cohorts = {entry.cohort: entry.runs[0].dataset for entry in study.entries}
     if split := sorted({dataset for cohort, dataset in cohorts.items() if cohort != dataset}):
@@ -125,7 +133,7 @@ def _scores(study: Study) -> Iterator[Block]:
         if rows:
             data = pd.DataFrame(rows, columns=["method", "dataset", "mean", "sd", "folds", "seeds"])
             caption = f"{title}: mean ± sd over folds, each fold averaged over its seeds."
-            yield Table(metric, caption, data, _grid(scores, with_spread=True))
+            yield TableBlock(metric, caption, data, _grid(scores, with_spread=True))
 
 
 def _seeds(entry: Entry) -> int:
@@ -175,13 +183,13 @@ def _paired(name: str, candidates: Sequence[tuple[Entry, Entry]]) -> Iterator[Bl
         value = Interval(row["difference"], row["low"], row["high"])
         texts = [interval(*value, "+.3f"), p_value(row["p_holm"])]
         rows.append(Row(f"Against {row['reference']}", label, *value, texts))
-    yield Plot(
+    yield PlotBlock(
         name,
         "The C-index of each method less that of its reference, on the same folds. The 95% "
         "intervals come from resampling patients and are not corrected for multiplicity.",
         forest(rows, "Difference in C-index", ["Difference (95% CI)", "p, Holm"], 0),
     )
-    yield Table(
+    yield TableBlock(
         name,
         "Paired differences in C-index. p is from Nadeau and Bengio's corrected t-test over folds; "
         "Holm's correction treats the single data sets as one family and the means as another.",
@@ -208,16 +216,16 @@ def _risk_groups(entries: Sequence[Entry], base: Entry | None) -> Iterator[Block
     for index, (name, curves) in enumerate(panels.items(), 1):
         figure = survival_curves(curves, RISK_COLOURS, same_axis=False)
         figure.text(0.005, 0.995, name, va="top", style="italic")
-        yield Plot(f"risk_groups_{index}", f"Survival by risk group: {name}.", figure)
+        yield PlotBlock(f"risk_groups_{index}", f"Survival by risk group: {name}.", figure)
     table = pd.concat(tables, names=["method", "dataset"]).reset_index(["method", "dataset"])
-    yield Table("risk_groups", "Every method's risk groups and log-rank test.", table)
+    yield TableBlock("risk_groups", "Every method's risk groups and log-rank test.", table)
 
 
 def _runs(runs: Sequence[Run], unusable: dict[Path, str], root: Path) -> Iterator[Block]:
     if unusable:
         rows = [(str(path.relative_to(root)), why) for path, why in unusable.items()]
         table = pd.DataFrame(rows, columns=["folder", "reason"])
-        yield Table(
+        yield TableBlock(
             "left_out", "Run folders left out.", table, table.rename(columns=str.capitalize)
         )
     table = pd.DataFrame(
@@ -232,10 +240,10 @@ def _runs(runs: Sequence[Run], unusable: dict[Path, str], root: Path) -> Iterato
         for run in runs
     )
     caption = "The runs compared. Those with the same digest of folds can be paired."
-    yield Table("runs", caption, table, table.rename(columns=str.capitalize))
+    yield TableBlock("runs", caption, table, table.rename(columns=str.capitalize))
 
 
-def _summary(studies: Sequence[Study]) -> pd.DataFrame:
+def _summary(studies: Sequence[RunGroup]) -> pd.DataFrame:
     cohorts = sorted({entry.cohort for study in studies for entry in study.entries})
     grids = {
         _title(study): _grid(

@@ -12,7 +12,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from survproto.errors import UndefinedMetricError
-from survproto.report.canvas import style, to_svg
+from survproto.report.plotting.canvas import style, to_svg
 from survproto.report.text import to_latex
 from survproto.storage import discard, write_csv, write_text
 
@@ -25,7 +25,7 @@ WARNINGS = {
 
 
 @dataclass(frozen=True, eq=False)
-class Table:
+class TableBlock:
     """``data`` goes to ``tables/<name>.csv``; ``shown``, if given, is its form on the page."""
 
     name: str
@@ -35,7 +35,7 @@ class Table:
 
 
 @dataclass(frozen=True, eq=False)
-class Plot:
+class PlotBlock:
     """A figure, embedded in the page and written to ``figures/<name>.svg``."""
 
     name: str
@@ -43,7 +43,7 @@ class Plot:
     figure: Figure
 
 
-Block = str | Table | Plot
+Block = str | TableBlock | PlotBlock
 
 
 @dataclass(frozen=True, eq=False)
@@ -109,7 +109,7 @@ def _write(block: Block, section: Section, out: Path, latex: bool) -> dict[str, 
         return {"text": block}
     name, stamp = section.prefix + block.name, ", ".join(section.labels)
     common = {"caption": block.caption, "stamp": stamp}
-    if isinstance(block, Plot):
+    if isinstance(block, PlotBlock):
         svg = to_svg(block.figure, stamp)
         write_text(svg, out / f"figures/{name}.svg")
         image = base64.b64encode(svg.encode()).decode()

@@ -7,10 +7,10 @@ from typing import Any
 import pandas as pd
 
 from survproto.evaluation.factors import Analysis
-from survproto.evaluation.run import Run, once_each
-from survproto.report import accuracy, interpretation, prognosis
-from survproto.report.document import Block, Section, Table, publish
+from survproto.report.document import Block, Section, TableBlock, publish
+from survproto.report.sections import accuracy, interpretation, prognosis
 from survproto.report.text import count
+from survproto.runs.reading import Run, once_each
 
 
 def write_report(run: Path, analysis: Mapping[str, Any] | None = None) -> Path:
@@ -71,4 +71,4 @@ def _data(run: Run, patients: pd.DataFrame) -> Iterator[Block]:
         facts = account["fact"] + ": " + account["value"].fillna("").astype(str)
         shown = facts.groupby(account["subject"], sort=False).agg(" · ".join).reset_index()
         shown.columns = ["Subject", "Facts"]
-        yield Table("account", "What was read, matched and dropped.", account, shown)
+        yield TableBlock("account", "What was read, matched and dropped.", account, shown)

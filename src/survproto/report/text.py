@@ -6,14 +6,6 @@ import numpy as np
 import pandas as pd
 
 UNDEFINED = "–"
-METRICS = {
-    "c_index": "C-index",
-    "c_index_within": "C-index within cohorts",
-    "paper_auc": "The papers' AUC",
-    "uno_c": "Uno's C",
-    "td_auc": "Time-dependent AUC",
-    "brier": "Integrated Brier score",
-}
 _LATEX = str.maketrans(
     {
         **{character: rf"\{character}" for character in "&%$#_{}"},

@@ -1,0 +1,1 @@
+"""Joining tables and matrices by patient, and checking them on the way."""

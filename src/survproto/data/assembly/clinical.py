@@ -1,0 +1,194 @@
+"""Clinical columns: their types, their standard names, and which of them give the outcome away."""
+
+import re
+from collections.abc import Callable, Collection, Mapping, Sequence
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from survproto.data.assembly.patient_tables import Note, PatientTable, row_keys
+from survproto.data.cohort import DAYS_PER_YEAR, STANDARD_COVARIATES, Outcome
+from survproto.data.ids import Owners, sample_rank
+from survproto.errors import UserError, listed
+from survproto.formats.cells import is_word
+from survproto.formats.labels import column_key
+
+# For each covariate of a fitted model its categories, or None if it is numeric.
+Levels = Mapping[str, list[str] | None]
+
+# The column keys that Xena, cBioPortal, GDC and the benchmark use, in order of preference.
+_SYNONYMS = {
+    "age": r"age at initial pathologic diagnosis|age at (diagnosis|index)|diagnosis age",
+    "sex": r"gender",
+    "stage": r"(ajcc )?pathologic (tumor )?stage|(clinical|figo|tumou?r) stage",
+    "grade": r"(neoplasm )?histologic grade|tumou?r grade",
+    "t_stage": r"(ajcc )?pathologic t|path t stage",
+    "n_stage": r"(ajcc )?pathologic n|path n stage",
+    "m_stage": r"(ajcc )?pathologic m|path m stage",
+    "radiotherapy": r"radiation therapy|radiation treatment adjuvant",
+    "residual_disease": r"tumor residual disease|residual disease largest nodule",
+}
+_ORDINAL = re.compile(r"(?:stage|grade|g)? ?(iv|i{1,3}|[0-4])(?:\.0)? ?(?:[a-c]\d?)?")
+_UNASSESSED = re.compile(r"(?:stage|grade|g)? ?[xb]")
+_ROMAN = {"i": 1, "ii": 2, "iii": 3, "iv": 4}
+_SEXES = {"f": "female", "female": "female", "m": "male", "male": "male"}
+_OUTCOME_NAME = re.compile(
+    r"\b(os|dss|dfs|dfi|pfs|pfi|rfs|efs|vital|death|dead|deceased|alive|survival|censor\w*|event"
+    r"|follow ?up|last (contact|known)|progression|recurrence|relapse|new tumor|outcome"
+    r"|(tumor|cancer|disease free) status|form completion|days to additional)\b"
+    r"|^(times?|status|futime|fustat)$"
+)
+_AGE_IN_DAYS = 1000  # A new patient's age above this is in days; below, it may be a slip.
+_MAX_CATEGORIES = 6  # More distinct numbers than this make a measurement, whatever else is there.
+_MIN_EVIDENCE = 10  # Fewer patients than this can agree with the outcome by chance.
+
+
+def read_columns(
+    table: PatientTable, owners: Owners, patients: pd.Index, covariates: Collection[str], note: Note
+) -> pd.DataFrame:
+    """Typed columns for these patient keys, from the row of each patient's first sample.
+
+    A fault is refused in a column that is among ``covariates``, and noted in any other. If they are
+    a fitted model's ``Levels``, they are read as that model has them.
+    """
+    keys = row_keys(table, owners)
+    ranks = pd.Series(map(sample_rank, table.samples), dtype=object)
+    first = ranks == ranks.groupby(keys.to_numpy()).transform("min")
+    rows = first.to_numpy() & keys.isin(patients)
+    sources = {name: name for name in table.cells.columns} | _standard_sources(table)
+    wanted = set(map(column_key, covariates))
+    trained = covariates if isinstance(covariates, Mapping) else {}
+    levels = {column_key(name): categories for name, categories in trained.items()}
+    columns = {}
+    for name, source in sources.items():
+        if name == source and name not in _SYNONYMS and column_key(name) in STANDARD_COVARIATES:
+            continue  # AGE is here as age.
+        try:
+            if column_key(name) in levels:
+                values = _as_trained(table, source, name, levels[column_key(name)])
+            else:
+                values = _typed(table, source, name, note)
+            values = values.set_axis(keys)[rows].dropna()
+            values = values[~pd.MultiIndex.from_arrays([values.index, values]).duplicated()]
+            if values.index.has_duplicates:
+                twice = values.index[values.index.duplicated()]
+                raise UserError(
+                    f"{table.name} has rows that disagree on {source} for {listed(twice)}."
+                )
+            columns[name] = values.reindex(patients)
+        except UserError as error:
+            if column_key(name) in wanted:
+                raise
+            note(f"dropped: column {name}", str(error).removeprefix(table.name).lstrip(", "))
+    return pd.DataFrame(columns, index=patients)
+
+
+def restatement(column: pd.Series, outcome: Outcome | None) -> str | None:
+    """Why a column gives the outcome away, or ``None`` if neither its name nor its values do."""
+    if _OUTCOME_NAME.search(column_key(str(column.name))):
+        return "its name says that it was recorded during follow-up"
+    if outcome is None:
+        return None
+    known = ~np.isnan(outcome.time)
+    column, outcome = column[known], outcome[known]
+    filled = column.notna().to_numpy()
+    numeric = pd.api.types.is_float_dtype(column)
+    if numeric and column.nunique() >= _MIN_EVIDENCE and np.ptp(outcome.time[filled]):
+        ranks = column[filled].rank(), pd.Series(outcome.time[filled]).rank()
+        if abs(np.corrcoef(*ranks)[0, 1]) > 0.95:
+            return "it follows the survival time"
+    # The values may tell the status where there are any, or the gaps may, as in "cause of death".
+    levels = pd.factorize(column)[0] if column.nunique() <= _MAX_CATEGORIES else filled - 1
+    for rows in (filled, np.ones_like(filled)):
+        counts = np.zeros((_MAX_CATEGORIES + 1, 2))
+        np.add.at(counts, (levels[rows], outcome.event[rows].astype(int)), 1)
+        rarer = counts.sum(axis=0).min()
+        if 2 * rarer >= _MIN_EVIDENCE and counts.min(axis=1).sum() <= 0.05 * rarer:
+            return "it tells who had the event"
+    return None
+
+
+def choose_covariates(columns: pd.DataFrame, names: Sequence[str]) -> pd.DataFrame:
+    """The named columns, with text in lower case and single-spaced."""
+    available = {column_key(name): name for name in columns}
+    chosen = {}
+    for name in names:
+        if name not in columns and column_key(name) not in available:
+            raise UserError(
+                f"dataset.covariates: there is no clinical column {name!r}. "
+                f"The cohort has {listed(columns, 40)}."
+            )
+        column = columns[name if name in columns else available[column_key(name)]]
+        if not pd.api.types.is_float_dtype(column):
+            tidy = column.map(lambda text: " ".join(text.casefold().split()), na_action="ignore")
+            column = tidy.astype(object)
+        chosen[name] = column
+    return pd.DataFrame(chosen, index=columns.index)
+
+
+def _standard_sources(table: PatientTable) -> dict[str, str]:
+    """For each standard name, the column that holds it: its namesake, else the fullest synonym."""
+    sources = {}
+    for name, synonyms in _SYNONYMS.items():
+        pattern = f"({synonyms})( demographic| diagnoses)?"  # As in Xena's copies of GDC tables.
+        found = sorted(c for c in set(table.cells) if re.fullmatch(pattern, column_key(c)))
+        counts = {column: table.text(column).count() for column in found}
+        if source := table.find(name) or max(counts, key=counts.__getitem__, default=None):
+            sources[name] = source
+    return sources
+
+
+def _typed(table: PatientTable, source: str, name: str, note: Note) -> pd.Series:
+    text = table.text(source)
+    if name in ("stage", "grade"):
+        text = text.mask(text.map(lambda x: bool(x and _UNASSESSED.fullmatch(x.casefold()))))
+    if name in _READERS and (standard := _recode(text, _READERS[name], source, note)) is not None:
+        return standard.astype(object if name == "sex" else float)
+    words = is_word(pa.array(text.dropna().unique().tolist(), pa.string()))
+    if words.any() and (words == 0).sum() <= max(_MAX_CATEGORIES, words.sum()):
+        return text
+    numbers = pd.Series(table.numbers(source))
+    # GDC's age_at_diagnosis is in days.
+    return numbers / DAYS_PER_YEAR if name == "age" and numbers.dropna().min() > 365 else numbers
+
+
+def _as_trained(
+    table: PatientTable, source: str, name: str, categories: list[str] | None
+) -> pd.Series:
+    """Each cell on its own, so that how a new patient is read never depends on the others."""
+    text = table.text(source)
+    plain = text.map(lambda cell: cell.casefold().rstrip("."), na_action="ignore")
+    if categories is not None:
+        usual = name == "sex" and set(categories) <= set(_SEXES.values())
+        return plain.map(lambda cell: _SEXES.get(cell, cell)) if usual else text
+    if name in ("stage", "grade"):
+        own_coding = pd.to_numeric(plain.map(lambda x: x and x.replace(",", ".")), errors="coerce")
+        return plain.map(_ordinal, na_action="ignore").astype(float).fillna(own_coding)
+    numbers = pd.Series(table.numbers(source))
+    return numbers.mask((numbers > _AGE_IN_DAYS) & (name == "age"), numbers / DAYS_PER_YEAR)
+
+
+def _recode(
+    text: pd.Series, reader: Callable[[str], object], source: str, note: Note
+) -> pd.Series | None:
+    """Standard values, or ``None`` if the column has its own coding, such as early and late."""
+    meanings = {value: reader(value.casefold().rstrip(".")) for value in text.dropna().unique()}
+    unknown = sorted(value for value, meaning in meanings.items() if meaning is None)
+    if text.isin(unknown).sum() > 0.1 * text.count():
+        return None
+    if unknown:
+        note(f"read as gaps in {source}", listed(unknown))
+    return text.map(meanings)
+
+
+def _ordinal(text: str) -> int | None:
+    match = _ORDINAL.fullmatch(text)
+    return int(_ROMAN.get(match[1], match[1])) if match else None
+
+
+_READERS: dict[str, Callable[[str], object]] = {
+    "sex": _SEXES.get,
+    "stage": _ordinal,
+    "grade": _ordinal,
+}

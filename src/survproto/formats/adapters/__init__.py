@@ -1,0 +1,1 @@
+"""One adapter for each named format, which gives the same plain table or matrix."""

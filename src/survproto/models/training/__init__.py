@@ -1,0 +1,1 @@
+"""The LightningModule, its DataModule and the Trainer. Only training imports Lightning."""

@@ -1,0 +1,135 @@
+"""From a ``Cohort`` to a ``Batch``, by steps fitted on training patients alone."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+import torch
+
+from survproto.data.cohort import Cohort, View
+from survproto.data.scales import TRANSFORMS
+from survproto.errors import UserError
+from survproto.nn.records import Batch
+from survproto.preprocessing.covariates import CovariateEncoder
+from survproto.preprocessing.omics import Scaler
+
+RARE = 0.2  # the share of patients who have a view
+
+
+@dataclass(frozen=True)
+class Preprocessing:
+    """How to prepare the views.
+
+    Attributes:
+        scale: ``auto`` takes logs of linear values and tames heavy tails; a key of ``TRANSFORMS``
+            says which the views have; ``rank`` gives rank-based normal scores.
+        max_features: The most variable features to keep of each view; ``None`` for all.
+        max_features_by_view: Exceptions to it, by the view's name.
+    """
+
+    scale: str = "auto"
+    max_features: int | None = 2000
+    max_features_by_view: Mapping[str, int | None] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        if self.scale not in (scales := ("auto", "rank", *TRANSFORMS)):
+            raise UserError(f"There is no scale {self.scale!r}: choose {', '.join(scales)}.")
+        for size in (self.max_features, *self.max_features_by_view.values()):
+            if size is not None and size < 1:
+                raise UserError(f"A number of features is positive or null, not {size!r}.")
+
+    def fit(self, train: Cohort) -> tuple["Preprocessor", Batch]:
+        """The fitted steps, and the training patients with any auxiliary ones, prepared by them."""
+        scalers = {}
+        for name, view in sorted(train.views.items()):
+            limit = self.max_features_by_view.get(name, self.max_features)
+            if scaler := Scaler.fit(view, self.scale, limit):
+                scalers[name] = scaler
+            elif view.present.mean() > RARE:  # a rare view may have no patients in one fold
+                raise UserError(
+                    f"No feature of {name} varies among the {view.present.sum()} training patients "
+                    "who have it. Leave it out of dataset.views."
+                )
+        fitted = Preprocessor(scalers, CovariateEncoder.fit(train.covariates))
+        batch = with_outcomes(fitted.transform(train), train)
+        for other in train.auxiliary:
+            batch = _append(batch, self._borrow(other, fitted))
+        return fitted, batch
+
+    def _borrow(self, other: Cohort, fitted: "Preprocessor") -> Batch:
+        """An auxiliary cohort in the target's columns, scaled on its own: units may differ."""
+        views = [np.zeros((len(other), len(s.features))) for s in fitted.scalers.values()]
+        present = np.zeros((len(views), len(other)), dtype=bool)
+        for v, (name, scaler) in enumerate(fitted.scalers.items()):
+            if view := other.views.get(name):
+                features = pd.Index(scaler.features)
+                shared = View(
+                    features, scaler.values(view), view.present.cumsum() * view.present - 1
+                )
+                if own := Scaler.fit(shared, self.scale, None):
+                    views[v][:, features.get_indexer(own.features)] = own.transform(shared)
+                    present[v] = view.present
+        covariates = np.zeros((len(other), len(fitted.covariates.mean)))
+        batch = with_outcomes(_batch(views, present, covariates), other)
+        return batch[batch.present.any(0).nonzero()[:, 0]]
+
+
+@dataclass(frozen=True)
+class Preprocessor:
+    """Fitted steps. Views bind by name and stand in alphabetical order."""
+
+    scalers: dict[str, Scaler]
+    covariates: CovariateEncoder
+
+    @classmethod
+    def from_state(cls, state: Mapping[str, Any]) -> Self:
+        """The inverse of ``dataclasses.asdict``."""
+        scalers = {name: Scaler(**scaler) for name, scaler in state["scalers"].items()}
+        return cls(scalers, CovariateEncoder(**state["covariates"]))
+
+    def transform(self, cohort: Cohort) -> Batch:
+        """Model inputs in float64, without outcomes."""
+        views, present = [], []
+        for name, scaler in self.scalers.items():
+            view = cohort.views.get(name)
+            shape = (len(cohort), len(scaler.features))
+            views.append(scaler.transform(view) if view else np.zeros(shape))
+            present.append(view.present if view else np.zeros(len(cohort), dtype=bool))
+        mask = np.array(present, dtype=bool).reshape(len(views), len(cohort))
+        return _batch(views, mask, self.covariates.transform(cohort.covariates))
+
+
+def with_outcomes(batch: Batch, cohort: Cohort) -> Batch:
+    """The cohort's batch, ready for a loss or a metric."""
+    stratum = np.zeros(len(cohort), dtype=int)
+    if cohort.stratified and cohort.strata is not None:
+        stratum = np.unique(cohort.strata, return_inverse=True)[1]
+    time, event = torch.tensor(cohort.observed.time), torch.tensor(cohort.observed.event)
+    return replace(
+        batch,
+        time=time,
+        event=event,
+        stratum=torch.tensor(stratum),
+        auxiliary=torch.zeros_like(event),
+    )
+
+
+def _batch(views: Sequence[np.ndarray], present: np.ndarray, covariates: np.ndarray) -> Batch:
+    tensors = tuple(map(torch.from_numpy, views))
+    return Batch(tensors, torch.tensor(present), torch.tensor(covariates), bool(present.all()))
+
+
+def _append(first: Batch, second: Batch) -> Batch:
+    """Both sets of patients, the second marked as auxiliary and in strata of its own."""
+    return Batch(
+        views=tuple(map(torch.cat, zip(first.views, second.views, strict=True))),
+        present=torch.cat([first.present, second.present], dim=1),
+        covariates=torch.cat([first.covariates, second.covariates]),
+        complete=first.complete and second.complete,
+        time=torch.cat([first.time, second.time]),
+        event=torch.cat([first.event, second.event]),
+        stratum=torch.cat([first.stratum, first.stratum.max() + 1 + second.stratum]),
+        auxiliary=torch.cat([first.auxiliary, ~second.auxiliary]),
+    )

@@ -1,0 +1,1 @@
+"""The style of all figures, and the figures that several sections share."""

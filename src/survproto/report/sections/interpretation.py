@@ -1,0 +1,193 @@
+"""What the models learned: attributions, fused codes, prototypes and training curves."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+
+from survproto.errors import UndefinedMetricError
+from survproto.report.document import Block, PlotBlock, TableBlock
+from survproto.report.plotting import canvas
+from survproto.report.plotting.canvas import BLUE, GREY, RED, colour, panels, shorten, text_width
+from survproto.report.plotting.figures import RISK_COLOURS, Curves, risk_groups, survival_curves
+from survproto.report.sections.prognosis import summarise
+from survproto.report.text import count, number
+from survproto.runs.reading import Run
+
+_TOP = 20
+_MOST_FOLDS = 6
+_MOST_POINTS = 500
+
+
+def drivers(run: Run) -> Iterator[Block]:
+    """Attributions by view and by feature, and how far the folds' models agree on them."""
+    table = run.table("attributions")
+    if table is None:
+        return
+    if not table["importance"].sum() > 0:
+        raise UndefinedMetricError("no feature moves the risk")
+    # Each fold's risk has its own scale, so folds are compared by shares. A fold whose model did
+    # not select a feature gives it none.
+    importance = table.pivot_table("importance", ["view", "feature"], "fold", fill_value=0)
+    shares = _largest_first((importance / importance.sum()).dropna(axis=1))
+    by_view = table.pivot_table("view_importance", "view", "fold", fill_value=0)
+    views = _largest_first((by_view / by_view.sum()).dropna(axis=1))
+    view_of = shares.index.get_level_values("view")
+    labels = [f"{view} ({count((view_of == view).sum(), 'feature')})" for view in views.index]
+    yield "Attributions describe the fitted models, not causes: correlated features share credit."
+    yield PlotBlock(
+        "views",
+        "Each view's share of the attribution, once its features are summed for each patient. "
+        "Bars are means and dots are folds.",
+        _bars(views, labels, [GREY] * len(views), []),
+    )
+    yield TableBlock("views", "The share of each view.", _mean_share(views).reset_index())
+    direction = table.groupby(["view", "feature"])["direction"].mean()
+    # One covariate can outweigh a hundred genes, so the two are ranked apart.
+    yield from _ranking("features", shares[view_of != "clinical"], direction)
+    yield from _ranking("covariates", shares[view_of == "clinical"], direction)
+
+
+def codes(run: Run, patients: pd.DataFrame) -> Iterator[Block]:
+    """A map of each fold's fused codes, and survival by prototype. Folds never share a panel."""
+    table = run.table("codes")
+    if table is None:
+        return
+    table = table.set_index("patient").join(patients.drop(columns=["repeat", "fold"]), how="inner")
+    if table.empty:
+        return
+    if has_prototypes := "prototype" in table and table["prototype"].notna().all():
+        numbers = table["prototype"].astype(int)
+        table["group"] = "Prototype " + numbers.astype(str)
+        colours = {f"Prototype {n}": colour(n) for n in sorted(numbers.unique())}
+    else:
+        table["group"], colours = risk_groups(table), RISK_COLOURS
+    folds = {f"Fold {fold}": rows for fold, rows in table.groupby("fold")}
+    drawn = dict(list(folds.items())[:_MOST_FOLDS])
+    if len(drawn) < len(folds):
+        yield f"The figures show the first {len(drawn)} of {len(folds)} folds."
+    yield PlotBlock(
+        "codes",
+        "Test patients on the first two principal components of their fused codes. Each fold has "
+        "its own model, so neither axes nor prototypes match from panel to panel.",
+        _code_maps(drawn, colours),
+    )
+    if has_prototypes:
+        curves = [Curves(title, rows, rows["group"]) for title, rows in drawn.items()]
+        yield PlotBlock(
+            "prototypes",
+            "Survival of each fold's test patients by their nearest prototype. The p-values are "
+            "not corrected for the number of folds.",
+            survival_curves(curves, colours),
+        )
+        groups = {fold: summarise(rows, rows["group"]) for fold, rows in table.groupby("fold")}
+        summary = pd.concat(groups, names=["fold"]).reset_index("fold")
+        yield TableBlock(
+            "prototypes", "Size, events and median survival of each prototype.", summary
+        )
+
+
+def training(run: Run) -> Iterator[Block]:
+    """Each loss term, and the validation C-index, by epoch."""
+    history = run.table("history")
+    if history is None or history.empty:
+        return
+    columns = [name for name in history if "/" in name and history[name].notna().any()]
+    if not columns:
+        return
+    figure, axes = panels(len(columns), (1.7, 1.2), columns=2 if len(columns) == 4 else 3)
+    for ax, column in zip(axes, columns, strict=True):
+        for _, fold in history.dropna(subset=column).groupby(["repeat", "fold"]):
+            marker = "." if len(fold) == 1 else ""
+            ax.plot(
+                fold["epoch"], fold[column], color=BLUE, alpha=0.6, linewidth=0.7, marker=marker
+            )
+        kind, _, term = column.partition("/")
+        title = f"{kind.capitalize()}: {'C-index' if term == 'c_index' else term}"
+        ax.set(xlabel="Epoch", title=shorten(title, 28))
+        ax.locator_params(axis="x", nbins=4, integer=True)
+        ax.locator_params(axis="y", nbins=4)
+    yield PlotBlock("training", "One line for each fold.", figure)
+
+
+def _largest_first(shares: pd.DataFrame) -> pd.DataFrame:
+    return shares.loc[shares.mean(axis=1).sort_values(ascending=False, kind="stable").index]
+
+
+def _mean_share(shares: pd.DataFrame) -> pd.DataFrame:
+    return pd.DataFrame({"share": shares.mean(axis=1), "share_sd": shares.std(axis=1)})
+
+
+def _ranking(name: str, shares: pd.DataFrame, direction: pd.Series) -> Iterator[Block]:
+    """The largest shares as a figure, all of them as a table, and how stable the ranking is."""
+    if not shares.any(axis=None):
+        return
+    in_top = (shares.rank(ascending=False, method="first") <= _TOP) & (shares > 0)
+    table = _mean_share(shares).join(direction).assign(folds_in_top=in_top.sum(axis=1))
+    top = table[table["share"] > 0].head(_TOP)
+    caption = f"The {name} with the largest share. Bars are means and dots are folds."
+    notes = []
+    if (n_folds := shares.shape[1]) > 1 and len(shares) > _TOP:
+        pairs = np.triu_indices(n_folds, 1)
+        overlap = (in_top.T.astype(int) @ in_top.astype(int)).to_numpy()[pairs].mean()
+        agreement = pd.Series(shares.corr("spearman").to_numpy()[pairs]).mean()
+        yield (
+            f"Two folds' models share {overlap:.1f} of their top {_TOP} {name} on average, and "
+            f"the rank correlation over all {len(shares):,} is {number(agreement, '.2f')}. Folds "
+            "share training patients, so even noise agrees in part."
+        )
+        notes = [f"Top {_TOP} in", *(f"{n} of {n_folds}" for n in top["folds_in_top"])]
+        caption += f" On the right, the number of folds that have it in their own top {_TOP}."
+    shades = [RED if d > 0 else BLUE if d < 0 else GREY for d in top["direction"]]
+    labels = [f"{feature} ({view})" for view, feature in top.index]
+    figure = _bars(shares.head(len(top)), labels, shades, notes, below=0.25)
+    canvas.legend(figure, {"Higher value, higher risk": RED, "Higher value, lower risk": BLUE}, "s")
+    yield PlotBlock(name, caption, figure)
+    yield TableBlock(name, f"Share, direction and stability of all {name}.", table.reset_index())
+
+
+def _bars(
+    shares: pd.DataFrame, labels: list[str], colours: list[str], notes: list[str], below: float = 0
+) -> Figure:
+    """A bar at each row's mean share and a dot for each fold, with a heading and notes at right."""
+    labels, y = [shorten(label) for label in labels], np.arange(len(shares))
+    figure, (ax,) = panels(
+        1,
+        (3.4, 0.17 * len(y) + 0.1),
+        left=text_width(labels) + 0.2,
+        right=0.75,
+        below=below,
+    )
+    ax.barh(y, 100 * shares.mean(axis=1), color=colours, height=0.7, alpha=0.75)
+    ax.plot(
+        100 * shares.to_numpy().ravel(),
+        y.repeat(shares.shape[1]),
+        "k.",
+        markersize=2.5,
+        clip_on=False,
+    )
+    for row, note in enumerate(notes, -1):
+        ax.text(1.04, row, note, transform=ax.get_yaxis_transform(), va="center")
+    ax.set_yticks(y, labels)
+    ax.set(ylim=(len(y) - 0.3, -0.7), xlim=(0, None), xlabel="Share of attribution (%)")
+    ax.tick_params(axis="y", length=0)
+    return figure
+
+
+def _code_maps(folds: dict[str, pd.DataFrame], colours: dict[str, str]) -> Figure:
+    below = canvas.legend_height(colours, 2.35 * min(len(folds), 3))
+    figure, axes = panels(len(folds), (1.9, 1.6), left=0.3, bottom=0.25, below=below)
+    for ax, (title, rows) in zip(axes, folds.items(), strict=True):
+        values = np.nan_to_num(rows.filter(regex=r"^code_\d+$").to_numpy(float))
+        values = np.pad(values - values.mean(axis=0), ((0, 0), (0, 1)))  # a 1-d code has 2 axes too
+        variances, directions = np.linalg.eigh(values.T @ values)
+        explained = variances[:-3:-1].clip(0) / max(variances.sum(), 1e-300)
+        drawn = slice(None, None, -(-len(rows) // _MOST_POINTS))
+        x, y = (values[drawn] @ directions[:, :-3:-1]).T
+        shades = rows["group"].iloc[drawn].map(colours).tolist()
+        ax.scatter(x, y, s=12, c=shades, alpha=0.8, linewidths=0)
+        ax.set(title=title, xticks=[], yticks=[])
+        ax.set(xlabel=f"PC 1 ({explained[0]:.0%})", ylabel=f"PC 2 ({explained[1]:.0%})")
+    canvas.legend(figure, colours, "o")
+    return figure

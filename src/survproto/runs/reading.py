@@ -1,0 +1,136 @@
+"""Reading finished run folders."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+import yaml
+
+from survproto.errors import UserError
+from survproto.runs import schema
+from survproto.storage import read_csv, read_json
+
+
+@dataclass(frozen=True, eq=False)
+class Run:
+    """A finished run. Its tables are read when first asked for.
+
+    Attributes:
+        path: The run folder.
+        config: The content of ``config.yaml``.
+        results: The content of ``metrics.json``.
+    """
+
+    path: Path
+    config: Mapping[str, Any]
+    results: Mapping[str, Any]
+
+    @classmethod
+    def load(cls, path: Path) -> Self:
+        """Open a run folder, or raise ``UserError`` if it holds no finished run."""
+        for name in (schema.CONFIG, schema.SUMMARY, schema.table_file("predictions")):
+            if not (path / name).is_file():
+                raise UserError(f"{path} is not a finished run: it has no {name}.")
+        results = read_json(path / schema.SUMMARY)
+        if not isinstance(results, dict) or results.get("format") != schema.FORMAT:
+            raise UserError(
+                f"{path / schema.SUMMARY} is not in format {schema.FORMAT}, which this version of "
+                "survproto reads. If a newer version wrote it, upgrade."
+            )
+        try:
+            config = yaml.safe_load((path / schema.CONFIG).read_bytes())
+        except yaml.YAMLError as error:
+            raise UserError(f"{path / schema.CONFIG} is damaged: it is not YAML.") from error
+        if not isinstance(config, dict):
+            raise UserError(f"{path / schema.CONFIG} is damaged: it holds no settings.")
+        return cls(path, config, results)
+
+    @property
+    def name(self) -> str:
+        """The experiment."""
+        return str(self.results["experiment"])
+
+    @property
+    def dataset(self) -> str:
+        """The name of the data set."""
+        return str(self.results["dataset"])
+
+    @property
+    def protocol(self) -> str:
+        """``heldout``, ``paper`` or ``external``."""
+        return str(self.results["protocol"])
+
+    @property
+    def labels(self) -> tuple[str, ...]:
+        """Which of ``optimistic`` and ``simulated`` must be said wherever its figures appear."""
+        return tuple(label for label in ("optimistic", "simulated") if self.results[label])
+
+    @cached_property
+    def folds(self) -> pd.DataFrame:
+        """Each fold's record and metrics (NaN if undefined), by repeat and fold."""
+        metrics = {
+            name: np.array(metric["folds"], dtype=float)
+            for name, metric in self.results["metrics"].items()
+        }
+        return pd.DataFrame(self.results["folds"]).assign(**metrics).set_index(["repeat", "fold"])
+
+    @cached_property
+    def predictions(self) -> pd.DataFrame:
+        """One row per scored patient and repeat, without those that a validation left out."""
+        table, path = self.table("predictions"), self.path / schema.table_file("predictions")
+        if table is None or not set(schema.PREDICTION_COLUMNS) <= set(table):
+            raise UserError(f"{path} needs the columns {', '.join(schema.PREDICTION_COLUMNS)}.")
+        if "validated" in table:
+            table = table[table["validated"]]
+        if len(table) != self.folds["n_test"].sum() or table[["time", "event"]].isna().any(
+            axis=None
+        ):
+            raise UserError(
+                f"{path} is damaged: it does not hold the patients and "
+                "outcomes that metrics.json counts."
+            )
+        return table.astype({"time": float, "event": bool})
+
+    def table(self, name: str) -> pd.DataFrame | None:
+        """Read ``<name>.csv``, if the run has it."""
+        path = self.path / schema.table_file(name)
+        try:
+            return read_csv(path) if path.exists() else None
+        except ValueError as error:
+            raise UserError(f"{path} is damaged: {error}") from error
+
+
+def once_each(predictions: pd.DataFrame) -> pd.DataFrame:
+    """Keep each patient's prediction from the first repeat, indexed by patient."""
+    ordered = predictions.sort_values("repeat", kind="stable")
+    return ordered.drop_duplicates("patient").set_index("patient")
+
+
+def find_runs(root: Path) -> tuple[list[Run], dict[Path, str]]:
+    """Open every run folder at or below ``root``.
+
+    Returns:
+        The finished runs, and for each other run folder the reason why it cannot be used.
+    """
+    if not root.is_dir():
+        raise UserError(f"{root} is not a folder. Name one that has run folders below it.")
+    runs, unusable = [], {}
+    for folder, children, files in os.walk(root):
+        children[:] = sorted(child for child in children if not child.startswith("."))
+        if schema.CONFIG not in files:
+            continue
+        if schema.MODEL in children:
+            children.remove(schema.MODEL)
+        if schema.SUMMARY not in files:
+            unusable[Path(folder)] = "unfinished: it has no metrics.json"
+            continue
+        try:
+            runs.append(Run.load(Path(folder)))
+        except UserError as error:
+            unusable[Path(folder)] = str(error).replace(f"{root}{os.sep}", "")
+    return runs, unusable
