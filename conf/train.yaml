@@ -25,6 +25,8 @@ trainer:
   batch_size: 64
   precision: 32-true
   compile: false
+  callbacks: {}  # Lightning callbacks by name, each with a _target_
+  loggers: {}  # likewise
 
 device: auto
 workers: null  # fits at once; null is one per core, or per GPU

@@ -51,7 +51,7 @@ def measure_peaks() -> list[float]:
 
     import torch
 
-    from survproto.nn.linear import Linear
+    from survproto.nn.fast_cpu import Linear
 
     x, layer = torch.randn(2048, 2048), Linear(2048, 2048, bias=False).requires_grad_(False)
     products = (lambda: x @ x, lambda: layer(x))

@@ -3,6 +3,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from helpers import cohort, frames
+from hydra.core.global_hydra import GlobalHydra
 from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import GridSearchCV
 from sksurv.util import Surv
@@ -39,8 +40,11 @@ def test_a_row_of_gaps_is_an_absent_view():
 
 
 def test_it_works_inside_the_users_own_hydra_program():
-    with hydra.initialize(version_base=None):
+    with hydra.initialize(version_base="1.2"):
+        own = GlobalHydra.instance().hydra
         results = SurvivalModel("ridge", ["cv.folds=3", "workers=1"]).cross_validate(X, y)
+        assert GlobalHydra.instance().hydra is own
+        assert str(hydra.version.getbase()) == "1.2"
     assert results.predictions.fold.value_counts().tolist() == [40] * 3
     assert results.metrics.loc["c_index", "mean"] > 0.7
 

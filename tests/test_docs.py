@@ -24,22 +24,30 @@ def test_python_api(tmp_path, monkeypatch):
     assert names["loaded"].predict(names["X_new"]).equals(names["risk"])
 
 
-def test_writing_a_plugin(tmp_path, monkeypatch):
+@pytest.mark.parametrize(
+    ("experiment", "overrides", "own_code"),
+    [
+        ("pclsurv_decorrelated", [], True),
+        ("pclsurv", ["model/fusion=weighted_mean"], True),
+        ("deepsurv", ["model/encoder=gene_sets"], True),
+        ("extra_trees", [], False),
+        ("pclsurv_stopped", [], False),
+    ],
+)
+def test_writing_a_plugin(experiment, overrides, own_code, tmp_path, monkeypatch):
     monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.chdir(tmp_path)
     for block in blocks("plugins.md", "python") + blocks("plugins.md", "yaml"):
-        name, content = block.split("\n", 1)
-        path = tmp_path / name.removeprefix("# file: ")
+        path = tmp_path / re.search("# file: (.*)", block)[1]
         path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(content)
-    model = SurvivalModel("pclsurv_decorrelated", ["trainer.max_epochs=2"], tmp_path / "my_conf")
-    model.fit(load_dataset("simulated")).save(tmp_path / "model")
-    assert (model.estimator_.log.history["loss/decorrelation"] > 0).all()
-    with pytest.raises(UserError, match="allow"):
-        SurvivalModel.load(tmp_path / "model")
-    assert (
-        SurvivalModel.load(tmp_path / "model", ["my_lab"]).estimator_.threshold
-        == model.estimator_.threshold
-    )
+        path.write_text(block)
+    model = SurvivalModel(experiment, [*overrides, "model.calibration_folds=0"], "my_conf")
+    model.fit(load_dataset("simulated")).save("model")
+    if own_code:
+        with pytest.raises(UserError, match="allow"):
+            SurvivalModel.load("model")
+    new = load_dataset("simulated", ["dataset.seed=1"])
+    assert SurvivalModel.load("model", ["my_lab"] * own_code).score(new) == model.score(new) > 0.55
 
 
 @pytest.mark.parametrize("page", sorted(PAGES), ids=lambda page: page.name)

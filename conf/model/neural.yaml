@@ -15,3 +15,5 @@ batch_size: ${trainer.batch_size}
 precision: ${trainer.precision}
 compile: ${trainer.compile}
 device: ${device}
+callbacks: ${trainer.callbacks}
+loggers: ${trainer.loggers}

@@ -18,8 +18,9 @@ from survproto.data.sources.frames import cohort_from_frames
 from survproto.errors import UserError
 from survproto.evaluation.results import Results
 from survproto.models.store import Provenance, save_model
+from survproto.prediction import load_model, needs_of
 from survproto.preprocessing.compatibility import check_compatible
-from survproto.workflows import Experiment, load_model, needs_of
+from survproto.workflows import Experiment
 
 Patients: TypeAlias = Mapping[str, pd.DataFrame] | pd.DataFrame | Cohort
 Outcomes: TypeAlias = pd.DataFrame | np.ndarray | None
@@ -39,6 +40,8 @@ class SurvivalModel(BaseEstimator):
         overrides: As on the command line, such as ``["trainer.max_epochs=50"]``.
         config_dir: A folder of your own configs, as in ``--config-dir``.
     """
+
+    _loaded: Provenance | None = None
 
     def __init__(
         self,
@@ -100,19 +103,36 @@ class SurvivalModel(BaseEstimator):
 
     @classmethod
     def load(cls, path: str | Path, allow: Sequence[str] = ()) -> Self:
-        """Open a model folder. ``allow`` names the packages whose plugins it may load."""
+        """Open a model folder. ``allow`` names the packages whose plugins it may load.
+
+        If it is fitted again, it keeps the unit and coding of its outcomes. Unless it is given
+        overrides, it keeps all its other settings too.
+        """
         estimator, provenance = load_model(Path(path), allow)
         model = cls(provenance.experiment)
-        model.estimator_, model.provenance_ = estimator, provenance
+        model.estimator_, model.provenance_, model._loaded = estimator, provenance, provenance
         return model
+
+    def __sklearn_clone__(self) -> Self:
+        copy = super().__sklearn_clone__()
+        copy._loaded = self._loaded
+        return copy
 
     def _config(self, X: Patients | None) -> dict[str, Any]:
         overrides = [self.overrides] if isinstance(self.overrides, str) else list(self.overrides)
+        loaded = self._loaded
+        unchanged = loaded and not overrides and self.experiment == loaded.experiment
         frames = X is not None and not isinstance(X, Cohort)
         if frames and not any(override.startswith("dataset=") for override in overrides):
-            overrides[:0] = ["dataset=folder", "dataset.path=X"]  # for the settings of a reader
-        folder = Path(self.config_dir) if self.config_dir else None
-        return compose([f"+experiment={self.experiment}", *overrides], folder)
+            overrides[:0] = ["dataset=folder", "dataset.path=X"]  # Frames are read as files are.
+        if loaded and unchanged:
+            config = compose(overrides)
+            config.update(name=loaded.experiment, model=loaded.settings)
+            config["dataset"] |= loaded.inputs
+        else:
+            folder = Path(self.config_dir) if self.config_dir else None
+            config = compose([f"+experiment={self.experiment}", *overrides], folder)
+        return config | {"dataset": loaded.complete(config["dataset"])} if loaded else config
 
     def _new_cohort(self, X: Patients, y: Outcomes = None) -> Cohort:
         check_is_fitted(self)

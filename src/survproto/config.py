@@ -5,49 +5,68 @@ import inspect
 import json
 import os
 import re
+import threading
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from copy import copy
 from pathlib import Path
 from typing import Any
 
-from hydra._internal.config_loader_impl import ConfigLoaderImpl
-from hydra._internal.utils import create_config_search_path
-from hydra.core.config_search_path import SearchPathQuery
+import hydra
+from hydra.core.global_hydra import GlobalHydra
 from hydra.core.override_parser.types import Quote, QuotedString
 from hydra.errors import HydraException, InstantiationException
-from hydra.types import RunMode
 from hydra.utils import get_object, instantiate
+from hydra.version import VersionBase
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import MissingMandatoryValue, OmegaConfBaseException
 
 from survproto.errors import UserError
+from survproto.runs.settings import OBSERVERS
 
-CONFIG_PATH = "pkg://survproto.conf"
+CONFIG_MODULE = "survproto.conf"
 PATH_KEYS = ("saved_model", "run", "runs", "dataset.path", "hydra.run.dir", "hydra.sweep.dir")
 # Besides our own estimators and plugins, a saved model may name classes from here.
-TRUSTED = ("survproto.nn", "survproto.models", "survproto.preprocessing", "torch.optim")
+TRUSTED = ("survproto.nn", "survproto.models", "survproto.preprocessing", "torch.optim", "sksurv")
+_LIBRARIES = ("torch.", "lightning.", "sksurv.", "sklearn.")  # They check their own settings.
+_HYDRA_LOCK = threading.Lock()
 
 
 def compose(overrides: Sequence[str], config_dir: Path | None = None) -> dict[str, Any]:
-    """The training config under these overrides, with the user's configs in ``config_dir``.
-
-    Hydra's public ``compose`` would refuse to work inside the user's own Hydra program.
-    """
-    search_path = create_config_search_path(CONFIG_PATH)
+    """The training config under these overrides, with the user's configs in ``config_dir``."""
+    overrides = quote_paths(overrides)
     if config_dir:
-        search_path.append(
-            "user", f"file://{config_dir.expanduser().resolve()}", SearchPathQuery("main")
-        )
+        folder = _quoted(f"file://{Path(config_dir).expanduser().resolve()}")
+        overrides.append(f"hydra.searchpath=[{folder}]")
     try:
-        loader = ConfigLoaderImpl(search_path)
-        return resolve(
-            loader.load_configuration("train", quote_paths(overrides), RunMode.RUN, False)
-        )
+        with _own_hydra():
+            return resolve(hydra.compose("train", overrides))
     except HydraException as error:
         raise UserError(explain(error)) from error
 
 
+@contextmanager
+def _own_hydra() -> Iterator[None]:
+    """Put Hydra's global state aside, since the caller may be a Hydra program of its own."""
+    with _HYDRA_LOCK:
+        state, version = GlobalHydra.instance(), VersionBase.instance()
+        GlobalHydra.set_instance(copy(state))
+        GlobalHydra.instance().clear()
+        VersionBase.set_instance(copy(version))
+        try:
+            hydra.initialize_config_module(CONFIG_MODULE, version_base="1.3")
+            yield
+        finally:
+            GlobalHydra.set_instance(state)
+            VersionBase.set_instance(version)
+
+
+def _quoted(text: str) -> str:
+    return QuotedString(text, Quote.single).with_quotes()
+
+
 def quote_paths(overrides: Sequence[str], sweep: bool = False) -> list[str]:
-    """Quote paths, for whose brackets, commas and accents Hydra's grammar has no place.
+    """Quote paths, since Hydra's grammar would stumble over brackets, commas and accents.
 
     In a ``sweep``, commas separate several paths, unless the whole names one that exists.
     """
@@ -57,7 +76,7 @@ def quote_paths(overrides: Sequence[str], sweep: bool = False) -> list[str]:
         if key in PATH_KEYS and value and value[0] not in "'\"":
             whole = not sweep or Path(value).exists()
             paths = map(os.path.expanduser, [value] if whole else value.split(","))
-            value = ",".join(QuotedString(path, Quote.single).with_quotes() for path in paths)
+            value = ",".join(map(_quoted, paths))
             override = f"{key}={value}"
         quoted.append(override)
     return quoted
@@ -88,13 +107,14 @@ def explain(error: BaseException) -> str:
 
 
 def digest(content: Any) -> str:
-    """A short name for any JSON value."""
+    """A short digest of any JSON value."""
     return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()[:10]
 
 
 def build(node: Mapping[str, Any], **arguments: Any) -> Any:
     """The object that a config node describes. ``arguments`` reach it untouched by Hydra."""
     _check(node, "dataset" if "covariates" in node else "model")
+    node = {**node, **{key: _factories(node[key], key) for key in OBSERVERS if key in node}}
     try:
         make = instantiate({**node, "_partial_": True}, _convert_="all")
     except InstantiationException as error:
@@ -102,6 +122,17 @@ def build(node: Mapping[str, Any], **arguments: Any) -> Any:
             raise error.__cause__ from None
         raise UserError(f"{node['_target_']} cannot be built: {error.__cause__}") from error
     return make(**arguments)
+
+
+def _factories(nodes: Any, key: str) -> list[dict[str, Any]]:
+    """Callbacks or loggers, by name or in a list, to be built anew for each fit."""
+    items = nodes.values() if isinstance(nodes, Mapping) else nodes or ()
+    wanted = [item for item in items if item is not None]
+    if not all(isinstance(item, Mapping) and "_target_" in item for item in wanted):
+        raise UserError(
+            f"Each of trainer.{key} needs a name and a class: +trainer.{key}.NAME._target_=CLASS"
+        )
+    return [{**item, "_partial_": True} for item in wanted]
 
 
 def build_as(cls: type, values: Mapping[str, Any], key: str) -> Any:
@@ -114,7 +145,7 @@ def build_as(cls: type, values: Mapping[str, Any], key: str) -> Any:
 
 
 def _check(node: Any, key: str) -> None:
-    """Hold each ``_target_``'s settings against its signature."""
+    """Check the settings of each ``_target_`` against its signature."""
     from survproto.signatures import check_names, check_types  # --help need not load pydantic
 
     if not isinstance(node, Mapping):
@@ -127,8 +158,9 @@ def _check(node: Any, key: str) -> None:
             cause = error.__cause__ or error
             raise UserError(f"{key} names {node['_target_']}, which fails: {cause}") from error
         check_names(target, values, key)
-        if isinstance(target, type) and not target.__module__.startswith("torch."):
-            check_types(target, {k: v for k, v in values.items() if not any(_targets(v))}, key)
+        if isinstance(target, type) and not target.__module__.startswith(_LIBRARIES):
+            plain = {k: v for k, v in values.items() if not (k in OBSERVERS or any(_targets(v)))}
+            check_types(target, plain, key)
     for name, value in values.items():
         _check(value, f"{key}.{name}")
 
@@ -157,7 +189,7 @@ def build_untrusted(node: Mapping[str, Any], allow: Sequence[str] = ()) -> Any:
 
 def plugin_sources(node: Mapping[str, Any]) -> list[str]:
     """The source of each file that defines one of the user's own plugins."""
-    own = {t for t in _targets(node) if not t.startswith(("survproto.", "torch."))}
+    own = {t for t in _targets(node) if not t.startswith(("survproto.", *_LIBRARIES))}
     return [Path(inspect.getfile(get_object(target))).read_text("utf-8") for target in sorted(own)]
 
 

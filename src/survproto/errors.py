@@ -11,6 +11,10 @@ class UndefinedMetricError(UserError):
     """A statistic has no value on these patients. The message gives the reason."""
 
 
+class UnsavableModelError(UserError):
+    """A fitted model cannot be written as arrays. The message gives the reason."""
+
+
 def listed(names: Iterable[object], limit: int = 5) -> str:
     """The first few names, for a message."""
     names = list(names)

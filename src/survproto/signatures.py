@@ -25,13 +25,13 @@ def check_names(target: Callable[..., Any], values: Mapping[str, Any], key: str)
 def check_types(target: type, values: Mapping[str, Any], key: str) -> None:
     """Refuse a setting under ``key`` that contradicts its annotation in ``target`` or its bases."""
     for base in target.__mro__:
-        for name, annotation in get_type_hints(base.__init__).items():  # type: ignore[misc]
+        for name, annotation in get_type_hints(base.__init__, include_extras=True).items():  # type: ignore[misc]
             if name in values:
                 check_type(annotation, values[name], f"{key}.{name}")
 
 
 def check_type(annotation: Any, value: Any, key: str) -> None:
-    """Refuse a value that is not of this type. Text such as ``no`` is no truth value."""
+    """Refuse a value that is not of this type. Nothing is converted: ``no`` is not false."""
     try:
         adapter = TypeAdapter(list[annotation], config=ConfigDict(arbitrary_types_allowed=True))
         adapter.validate_python([value], strict=True)

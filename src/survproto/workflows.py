@@ -1,36 +1,41 @@
-"""Training and prediction from a config to a folder: what the command line does, as plain calls."""
+"""Training from a config to a run folder: what the command line does, as plain calls."""
 
+import logging
 import time
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import closing
+from collections.abc import Callable, Mapping
+from contextlib import closing, nullcontext
 from dataclasses import replace
 from functools import partial
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 from pydantic import NonNegativeInt, PositiveInt
 
-from survproto.config import build, build_as, build_untrusted, digest, plugin_sources
+from survproto.config import build, build_as, digest, plugin_sources
 from survproto.data.cohort import Cohort
-from survproto.errors import UserError
+from survproto.data.folds import Fold
+from survproto.errors import UnsavableModelError
 from survproto.evaluation.cross_validation import CrossValidation
-from survproto.evaluation.external import score_new_patients
-from survproto.evaluation.parallel import run_jobs
+from survproto.evaluation.parallel import run_jobs, with_threads
 from survproto.evaluation.results import FoldResult, Results
-from survproto.evaluation.tracking import Tracker
+from survproto.evaluation.tracking import Tracker, WandbSettings, metrics_row
+from survproto.models.context import FitContext
 from survproto.models.estimator import Estimator
-from survproto.models.store import Provenance, read_model, save_model
+from survproto.models.store import Provenance, save_model
 from survproto.runs import schema
-from survproto.runs.claiming import claim
+from survproto.runs.claiming import claim, keep_apart
+from survproto.runs.reading import Run
 from survproto.runs.settings import deciding_settings
-from survproto.runs.writing import is_finished, write_config, write_tables
+from survproto.runs.writing import is_finished, write_config
 from survproto.signatures import check_type
 from survproto.storage import discard, read_json
 
+log = logging.getLogger(__name__)
 Config = Mapping[str, Any]
 Progress = Callable[[int, int], None]
-_RUN_SETTINGS = {
+_TOP_LEVEL_TYPES = {
     "name": str,
     "protocol": str,
     "seed": NonNegativeInt,
@@ -41,7 +46,6 @@ _RUN_SETTINGS = {
     "cv": dict,
     "wandb": dict,
 }
-_ENDPOINT = ("time_column", "event_column")
 
 
 def train(
@@ -50,64 +54,85 @@ def train(
     """Cross-validate into a run folder, going on from wherever the same run stopped.
 
     Args:
-        config: From ``survproto.config.compose``.
+        config: The result of ``survproto.config.compose``.
         folder: The run folder.
         cohort: The patients, in place of the config's data set.
-        progress: Told how many fits are done, and of how many.
+        progress: Is told how many fits are done, and of how many.
 
     Returns:
         The content of ``metrics.json``.
     """
-    experiment = Experiment(config, cohort)
-    _keep_apart(folder, config["dataset"])
-    identity = {
-        "data": experiment.fingerprint,
-        "clinical data": digest(experiment.cohort.annotations.to_csv()),
-        "folds": digest(pd.DataFrame(experiment.cohort.folds).to_csv()),
-        "plugin code": digest(plugin_sources(config["model"])),
-    }
-    with claim(folder, identity | deciding_settings(config)):
-        if not is_finished(folder):
-            write_config(config, folder)
-            experiment.evaluate(folder, progress).write(folder)
-        elif experiment.lacks_model(folder):
-            experiment.save_final_model(folder)
-        discard(folder / schema.FINISHED_FOLDS)
-        if config["report"] and not (folder / schema.REPORT).exists():
-            _write_report(folder, config)
-        return read_json(folder / schema.SUMMARY)
+    return Experiment(config, cohort, folder).run(progress)
 
 
 class Experiment:
-    """An experiment on a cohort, checked before anything is trained or written."""
+    """A model, a cohort and its folds, checked before anything is trained or written.
 
-    def __init__(self, config: Config, cohort: Cohort | None = None) -> None:
-        for key, kind in _RUN_SETTINGS.items():
+    Args:
+        config: The result of ``survproto.config.compose``.
+        cohort: The patients, in place of the config's data set.
+        folder: The run folder. Without one, nothing is written or logged.
+    """
+
+    def __init__(
+        self, config: Config, cohort: Cohort | None = None, folder: Path | None = None
+    ) -> None:
+        for key, kind in _TOP_LEVEL_TYPES.items():
             check_type(kind, config[key], key)
-        self.config = config
-        self.tracker: Tracker = build_as(Tracker, config["wandb"], "wandb")
+        self.config, self.folder = config, folder
+        wandb = build_as(WandbSettings, config["wandb"], "wandb")
         cv = {**config["cv"], "protocol": config["protocol"]}
         self.validation: CrossValidation = build_as(CrossValidation, cv, "cv")
         self.estimator: Estimator = build(config["model"])
         self.cohort: Cohort = cohort or build(config["dataset"])
+        self.folds = self.validation.split(self.cohort)
         self.fingerprint = self.cohort.fingerprint()
-        self.n_gpus = self.estimator.prepare(self.cohort)
+        # Workers are forked later, and would hang if this process had started OpenMP's threads.
+        self.n_gpus = with_threads(partial(self.estimator.prepare, self.cohort), 1)
+        self.explain = bool(folder and config["report"])
+        self.tracker = folder and Tracker(
+            wandb, deciding_settings(config), self.cohort.name, folder
+        )
 
-    def evaluate(self, folder: Path | None = None, progress: Progress | None = None) -> Results:
-        """Run the folds. A ``folder`` keeps each as it ends, the W&B logs and the model."""
-        config = self.config
-        folds = self.validation.jobs(self.estimator, self.cohort, bool(folder and config["report"]))
-        started = time.perf_counter()
+    def run(self, progress: Progress | None = None) -> dict[str, Any]:
+        """Make whatever the run folder still lacks, and return its ``metrics.json``."""
+        config, folder, tracker = self.config, self.folder, self.tracker
+        assert folder and tracker
+        keep_apart(folder, config["dataset"].get("path"))
+        tracker.log_in()
+        identity = {
+            "data": self.fingerprint,
+            "clinical data": digest(self.cohort.annotations.to_csv()),
+            "folds": digest(pd.DataFrame(self.cohort.folds).to_csv()),
+            "plugin code": digest(plugin_sources(tracker.config["model"])),
+        }
+        with claim(folder, identity | deciding_settings(config)):
+            if not is_finished(folder):
+                write_config(config, folder)
+                self.evaluate(progress).write(folder)
+            elif self._lacks_model(folder):
+                self._save_final_model(folder)
+            discard(folder / schema.FINISHED_FOLDS)
+            if config["report"] and not (folder / schema.REPORT).exists():
+                write_report(folder, config)
+            if any(tracker.lacks(fold.repeat, fold.fold) for fold in self.folds):
+                _log_missed_folds(tracker, Run.load(folder))
+            return read_json(folder / schema.SUMMARY)
+
+    def evaluate(self, progress: Progress | None = None) -> Results:
+        """Run the folds that are not finished yet, and the final fit beside them."""
+        config, started = self.config, time.perf_counter()
+        if self.explain:
+            import_module("survproto.evaluation.attribution")  # Forked workers then inherit it.
         done: list[FoldResult] = []
         jobs: list[Callable[[], FoldResult | None]] = []
-        for (repeat, fold), job in folds.items():
-            kept = folder and folder / schema.FINISHED_FOLDS / f"{repeat}-{fold}"
-            if kept and kept.exists():
+        if self.folder and self._lacks_model(self.folder):
+            jobs.append(partial(self._save_final_model, self.folder))
+        for fold in self.folds:
+            if (kept := self._kept(fold)) and kept.exists():
                 done.append(FoldResult.load(kept))
             else:
-                jobs.append(partial(_run_and_keep, job, kept))
-        if folder and self.lacks_model(folder):
-            jobs.insert(0, partial(self.save_final_model, folder))
+                jobs.append(partial(self._run_fold, fold))
 
         show = progress or (lambda n_done, n_all: None)
         show(0, len(jobs))
@@ -116,9 +141,9 @@ class Experiment:
                 show(n_done, len(jobs))
                 if result:
                     done.append(result)
-                    if folder:
-                        self.tracker.log(
-                            result, deciding_settings(config), self.cohort.name, folder
+                    if self.tracker:
+                        _log(
+                            self.tracker, result.facts, result.tables.get("history"), result.metrics
                         )
         return Results.gather(
             done,
@@ -129,77 +154,51 @@ class Experiment:
             seconds=time.perf_counter() - started,
         )
 
-    def lacks_model(self, folder: Path) -> bool:
-        """Whether the run should save a model, and has not yet."""
+    def _run_fold(self, fold: Fold) -> FoldResult:
+        live = self.tracker and self.tracker.live and self.tracker.open(fold.repeat, fold.fold)
+        with live or nullcontext() as log_row:
+            context = FitContext(f"repeat-{fold.repeat}-fold-{fold.fold}", self.folder, log_row)
+            estimator = replace(self.estimator, context=context)
+            result = self.validation.run(estimator, self.cohort, fold, self.explain)
+            if kept := self._kept(fold):
+                result.save(kept)
+            if log_row:
+                log_row(metrics_row(result.metrics))
+        return result
+
+    def _kept(self, fold: Fold) -> Path | None:
+        """Where the fold's result is kept until the whole run has finished."""
+        return self.folder and self.folder / schema.FINISHED_FOLDS / f"{fold.repeat}-{fold.fold}"
+
+    def _lacks_model(self, folder: Path) -> bool:
         wanted = self.config["save_model"] and self.config["protocol"] == "heldout"
         return wanted and not (folder / schema.MODEL).exists()
 
-    def save_final_model(self, folder: Path) -> None:
+    def _save_final_model(self, folder: Path) -> None:
         """Fit on all patients, for scoring new ones."""
-        model = replace(self.estimator).fit(self.cohort)
-        save_model(model, Provenance.of(self.config, self.cohort), folder / schema.MODEL)
+        model = replace(self.estimator, context=FitContext("final", folder)).fit(self.cohort)
+        try:
+            save_model(model, Provenance.of(self.config, self.cohort), folder / schema.MODEL)
+        except UnsavableModelError as error:
+            log.warning("No model was saved. %s With save_model=false this fit is skipped.", error)
 
 
-def load_model(path: Path, allow: Sequence[str] = ()) -> tuple[Estimator, Provenance]:
-    """Open a model folder. ``allow`` names the packages, beyond ours, whose plugins it may use."""
-    provenance, state = read_model(path.expanduser())
-    estimator = build_untrusted(provenance.settings, allow)
-    try:
-        return estimator.restore(state), provenance
-    except (KeyError, TypeError, RuntimeError) as error:
-        raise UserError(f"The weights in {path} do not fit its settings: {error}") from error
+def write_report(folder: Path, config: Config) -> None:
+    """Write the report of a finished run, with the config's clinical analysis."""
+    # Matplotlib and statsmodels take a second to import, which runs without a report are spared.
+    import_module("survproto.report.page").write_report(folder, config["analysis"])
 
 
-def needs_of(model: Estimator) -> dict[str, Any]:
-    """The arguments that make a reader give what a fitted model takes, and drop no patient."""
-    return {
-        "features": {view: scaler.features for view, scaler in model.preprocessor.scalers.items()},
-        "covariates": model.preprocessor.covariates.levels,
-        "complete": False,
-    }
+def _log(tracker: Tracker, facts: Config, history: pd.DataFrame | None, metrics: Config) -> None:
+    repeat, fold, rows = facts["repeat"], facts["fold"], []
+    if history is not None:
+        own = history[(history["repeat"] == repeat) & (history["fold"] == fold)]
+        rows = own.drop(columns=["repeat", "fold"]).to_dict("records")
+    tracker.replay(repeat, fold, rows, metrics)
 
 
-def predict(config: Config, folder: Path) -> tuple[dict[str, pd.DataFrame], Results | None]:
-    """Score the config's data set with its saved model, into a folder."""
-    if not config["saved_model"]:
-        raise UserError("Name the model to score with: add model=RUN/model")
-    path = Path(config["saved_model"]).expanduser()
-    model, provenance = load_model(path, config["allow"])
-    dataset = dict(config["dataset"])
-    if not any(dataset.get(key, True) for key in _ENDPOINT):  # validate on what it was trained on
-        dataset |= {key: provenance.outcome_format.get(key) for key in _ENDPOINT}
-    cohort = build(dataset, **needs_of(model))
-    _keep_apart(folder, dataset)
-    tables, validation = score_new_patients(model, provenance, cohort)
-    identity = {"data": cohort.fingerprint(), "model": read_json(path / "model.json")["sha256"]}
-    with claim(folder, identity):
-        record = {"name": provenance.experiment, "protocol": "external", **config}
-        write_config(record, folder)
-        if validation is None:
-            write_tables(tables, folder)
-        else:
-            validation.write(folder)
-            if config["report"]:
-                _write_report(folder, config)
-    return tables, validation
-
-
-def _keep_apart(folder: Path, dataset: Config) -> None:
-    if (
-        dataset.get("path")
-        and Path(str(dataset["path"])).expanduser().resolve() == folder.resolve()
-    ):
-        raise UserError(f"Results in {folder} would be read as its data. Choose another folder.")
-
-
-def _run_and_keep(job: Callable[[], FoldResult], path: Path | None) -> FoldResult:
-    result = job()
-    if path:
-        result.save(path)
-    return result
-
-
-def _write_report(folder: Path, config: Config) -> None:
-    from survproto.report.page import write_report  # Matplotlib and statsmodels load slowly
-
-    write_report(folder, config["analysis"])
+def _log_missed_folds(tracker: Tracker, run: Run) -> None:
+    history = run.table("history")
+    for position, facts in enumerate(run.results["folds"]):
+        metrics = {name: m["folds"][position] for name, m in run.results["metrics"].items()}
+        _log(tracker, facts, history, metrics)

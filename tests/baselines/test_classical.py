@@ -7,16 +7,17 @@ import numpy as np
 import pytest
 import torch
 from sksurv.ensemble import RandomSurvivalForest
-from sksurv.linear_model import CoxnetSurvivalAnalysis
+from sksurv.linear_model import CoxnetSurvivalAnalysis, CoxPHSurvivalAnalysis
 from sksurv.util import Surv
+from statsmodels.duration.hazard_regression import PHReg
 
 from survproto.concordance import harrell_c
 from survproto.data.simulated import simulate
 from survproto.errors import UserError
 from survproto.models.elastic_net import ElasticNetCox
 from survproto.models.estimator import FitLog
-from survproto.models.forest import SurvivalForest, flatten, route
-from survproto.nn.cox import RiskSets
+from survproto.models.forest import SurvivalForest
+from survproto.models.trees import flatten, route
 
 pytestmark = pytest.mark.filterwarnings("error")
 MODELS = [SurvivalForest(n_trees=30, calibration_folds=0), ElasticNetCox(calibration_folds=0)]
@@ -34,7 +35,7 @@ def test_routing_gives_the_librarys_predictions(draw, min_leaf):
     train, columns = draw(60), np.array([3, 0, 7, 13, 13])
     forest = RandomSurvivalForest(8, min_samples_leaf=min_leaf, low_memory=True, random_state=0)
     forest.fit(train.joined()[:, columns].numpy(), Surv.from_arrays(train.event, train.time))
-    nodes = flatten(forest, columns)
+    nodes = flatten(forest.estimators_, train.joined()[:, columns].float().numpy(), columns)
     on_thresholds = nodes["value"][:, None].repeat(14, axis=1)
     x = np.concatenate([draw(40).joined().numpy(), on_thresholds])
     assert route(nodes, x) == pytest.approx(forest.predict(x[:, columns]))
@@ -62,9 +63,11 @@ def test_one_event_is_enough_and_strata_are_refused(draw, model):
 def test_the_elastic_net_is_optimal_at_the_stated_penalty(draw):
     train = replace(draw(80), time=torch.rand(80).double())
     weights = learn(ElasticNetCox(penalties=[0.4], l1_ratio=1), train).coefficients
-    risk_sets = RiskSets(train.time, train.event)
-    slopes = torch.func.grad(lambda w: risk_sets.loss(train.joined() @ w))(weights) / 80
-    alpha = 0.4 * ElasticNetCox(l1_ratio=1)._ceiling(train)
+    x, y = train.joined().numpy(), Surv.from_arrays(train.event, train.time)
+    score = PHReg(train.time.numpy(), x, train.event.numpy()).score
+    clinical = CoxPHSurvivalAnalysis(alpha=5).fit(x[:, 12:], y).coef_
+    alpha = 0.4 * np.abs(score(np.r_[np.zeros(12), clinical])[:12]).max() / 80
+    slopes = -torch.tensor(score(weights.numpy())) / 80
     limits, used = alpha * torch.tensor([1] * 12 + [0.05] * 2), weights != 0
     assert 0 < used[:12].sum() < 12
     assert slopes[used].numpy() == pytest.approx(-(limits * weights.sign())[used], abs=alpha / 50)

@@ -92,7 +92,7 @@ def test_gated_tensor_fusion_is_the_full_outer_product(draw):
     encoding = coded(batch).encoding
     tensor = torch.einsum("r,rio,rjo,rko->ijko", fusion.rank_weights[0], *fusion.factors)
     weight, bias = fusion.bilinear.weight.view(6, 6, 12), fusion.bilinear.bias
-    for i, fused in enumerate(fusion(encoding, batch)):
+    for i, fused in enumerate(fusion(encoding, batch).code):
         has = batch.present[:, i, None]
         codes, padded = list(encoding.shared[:, i] * has), []
         for v, c in enumerate(codes):

@@ -8,7 +8,6 @@ import pytest
 import torch
 from scipy.spatial.distance import cdist, pdist
 
-from survproto.errors import UserError
 from survproto.nn import BilinearFusion, Cox, Layout, Network, RiskHead, Training
 from survproto.nn.baselines import GraphFusion, LayeredEncoder
 
@@ -63,9 +62,3 @@ def test_equally_near_neighbours_do_not_depend_on_the_batch(draw):
     new = with_mutations(draw(30, (40, 3)))
     alone = torch.cat([network.risks(one) for one in new.chunks(1)])
     assert alone.numpy() == pytest.approx(network.risks(new).numpy(), abs=1e-12)
-
-
-def test_mini_batches_are_refused(draw):
-    train = draw()
-    with pytest.raises(UserError, match=r"GraphFusion .* trainer\.batch_size=null"):
-        graph_of(train).train()(train[:8])

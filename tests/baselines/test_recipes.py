@@ -50,8 +50,9 @@ def test_values_at_absent_views_reach_no_loss_and_no_statistic(draw, experiment)
         ("customics model/fusion=sum", 2, "TwoPhaseHead needs a central code"),
         ("deepsurv model.head.layers=[8,gelu,1]", 2, "no layer 'gelu'"),
         ("deepsurv model.head.layers=[8]", 2, "end at width 1"),
-        ("rsf model.n_trees=0", 2, "n_trees is a positive"),
-        ("en_cox model.penalties=[0]", 2, "above 0"),
+        ("rsf model.n_trees=0", 2, "n_trees cannot be 0"),
+        ("fgcnsurv trainer.batch_size=8", 2, "GraphFusion .* trainer.batch_size=null"),
+        ("en_cox model.penalties=[0]", 2, "greater than 0"),
     ],
 )
 def test_what_cannot_work_is_refused_by_name(overrides, n_views, message):

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from helpers import cohort, frames, write_folder
+from sklearn.base import clone
 
 from survproto import SurvivalModel
 from survproto.errors import UserError
@@ -108,6 +109,39 @@ def test_validation_uses_the_endpoint_that_the_model_was_trained_on(cli):
     assert read_csv(Path("out/predictions.csv")).event.all()
 
 
+def test_a_model_remembers_the_coding_and_unit_of_its_outcomes(cli):
+    new = cohort(seed=1)
+    for name, patients in (("old", cohort()), ("new", new)):
+        folder = write_folder(patients, Path(name))
+        rewrite(folder / "survival.csv", lambda t: t.assign(time=t.time / 7, event=1 - t.event))
+    coding = ["dataset.event_coding={0:1,1:0}", "dataset.time_unit=weeks", "model.penalty=3"]
+    cli("+experiment=ridge", "dataset=folder", "dataset.path=old", *coding, "hydra.run.dir=run")
+    cli("predict", "model=run/model", "dataset.path=new", "report=false", "hydra.run.dir=out")
+    scored = read_csv(Path("out/predictions.csv"))
+    assert scored.event.tolist() == new.outcome.event.tolist()
+    np.testing.assert_allclose(scored.time, new.outcome.time)
+
+    X, y = frames(new)
+    expected = SurvivalModel("ridge", ["model.penalty=3"]).fit(X, y)
+    loaded = SurvivalModel.load("run/model")
+    for model in (clone(loaded), clone(loaded).set_params(overrides=["model.penalty=3"]), loaded):
+        model.fit(X, y.assign(time=y.time / 7, event=1 - y.event))
+        curves = (m.predict_survival_function(X, 400.5) for m in (model, expected))
+        np.testing.assert_allclose(*curves)
+
+
+def test_a_coding_does_not_carry_over_to_another_column(cli):
+    for name, seed in (("old", 0), ("new", 1)):
+        folder = write_folder(cohort(seed=seed), Path(name))
+        rewrite(folder / "survival.csv", lambda t: t.assign(code=1 - t.event))
+    coding = ["dataset.event_column=code", "dataset.event_coding={0:1,1:0}"]
+    cli("+experiment=ridge", "dataset=folder", "dataset.path=old", *coding, "hydra.run.dir=run")
+    new = ["dataset.path=new", "dataset.event_column=event", "report=false", "hydra.run.dir=out"]
+    cli("predict", "model=run/model", *new)
+    events = read_csv(Path("out/predictions.csv")).event
+    assert events.tolist() == cohort(seed=1).outcome.event.tolist()
+
+
 @pytest.mark.parametrize(
     ("view", "change", "message"),
     [
@@ -156,7 +190,7 @@ def cut(name):
             "interpolation",
         ),
         (naming("my_lab.Head"), r"allow=\[my_lab\]"),
-        (naming("survproto.nn.heads.torch.load"), "no estimator or plugin"),
+        (naming("survproto.nn.cox.torch.load"), "no estimator or plugin"),
         (naming("survproto.models.store.Path"), "no estimator or plugin"),
     ],
 )

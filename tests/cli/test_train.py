@@ -102,6 +102,7 @@ def test_the_papers_protocol_is_labelled_and_saves_no_model(cli):
         ("+experiment=ridge dataset.path=mine", "goes with dataset=folder"),
         ("+experiment=pclsurv model.fusion=attention", "model/fusion="),
         ("+experiment=slcgf model.objectives.inter_view.steps=1.5", "steps cannot be 1.5"),
+        ("+experiment=pclsurv +trainer.callbacks.a=1", "needs a name and a class"),
         ("predcit", "no command predcit"),
         ("compare runs", "key=value"),
         ("+experiment=ridge cv.folds=999", "cv.folds is 999"),
@@ -183,6 +184,18 @@ def test_a_sweep_outlives_a_failed_job_and_skips_finished_ones(cli):
     assert cli(*sweep).out.count("already finished") == 2
     assert results == {path: path.stat().st_mtime_ns for path in results}
     assert "(tuned)" in cli("compare", "runs=multirun", "hydra.run.dir=compared").out.lower()
+
+
+def test_the_joblib_launcher_gives_the_same_scores_as_a_plain_run(cli):
+    quick = ["+experiment=ridge", "cv.folds=2", "report=false", "wandb.mode=disabled"]
+    sweep = ["-m", "model.penalty=1,9", "+launcher=joblib", "hydra.sweep.dir=sweep"]
+    subprocess.run(
+        [sys.executable, "-m", "survproto", *quick, *sweep], check=True, capture_output=True
+    )
+    assert not cli(*quick, "model.penalty=9", "hydra.run.dir=plain").error
+    swept = {path.read_bytes() for path in Path("sweep").rglob("predictions.csv")}
+    assert len(swept) == 2
+    assert Path("plain/predictions.csv").read_bytes() in swept
 
 
 def test_a_full_disk_ends_in_a_message_and_loses_no_fold(cli, monkeypatch):

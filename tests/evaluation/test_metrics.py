@@ -47,13 +47,14 @@ def test_weights_repeat_patients(metric, seed):
     assert np.isnan(weighted[1])
 
 
-@pytest.mark.parametrize(("metric", "function"), [(HarrellC, harrell_c), (PaperAUC, paper_auc)])
-def test_torchmetrics_rank_pairs_across_batches(metric, function):
-    *columns, _ = draw(0)
+@pytest.mark.parametrize(("metric", "expected"), [(HarrellC, 4 / 6), (PaperAUC, 4 / 7)])
+def test_torchmetrics_rank_pairs_across_batches(metric, expected):
+    """The second patient is ranked too low: wrongly in 2 of 6 pairs, and in 3 of the AUC's 7."""
+    risk, time = torch.tensor([9, 1, 5, 2]), torch.tensor([100, 200, 1000, 2000])
     running = metric()
-    for part in np.array_split(np.arange(len(columns[0])), 3):
-        running.update(*(torch.tensor(x[part]) for x in columns))
-    assert running.compute().item() == function(*columns)
+    for part in (slice(2), slice(2, 4)):
+        running.update(risk[part], time[part], torch.ones(2))
+    assert running.compute().item() == pytest.approx(expected)
 
 
 def test_no_comparable_pair_is_undefined_with_a_reason():

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from functools import cache
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -83,16 +84,21 @@ def test_a_saved_model_scores_a_patient_the_same_alone_and_in_any_order(name, tm
         assert loaded.predict(alone).item() == pytest.approx(expected[one], abs=1e-9)
 
 
-@pytest.mark.parametrize(
-    ("signal", "low", "high"), [(0, 0.45, 0.55), (1.5, 0.6, 0.95)], ids=["noise", "signal"]
-)
 @every_experiment
-def test_noise_scores_chance_and_signal_is_learnt(name, signal, low, high):
+def test_signal_is_learnt(name):
     covariates = "standard" if name == "clinical" else ()
-    train = cohort(300 if signal else 60, signal=signal, covariates=covariates)
-    test = cohort(800, signal=signal, covariates=covariates, seed=1)
-    risk = estimator(name, *[BRIEF] * (not signal and name not in METHODS)).fit(train).predict(test)
-    assert low - 0.03 * (name == "clinical") < harrell_c(risk, *vars(test.outcome).values()) < high
+    train = cohort(300, signal=1.5, covariates=covariates)
+    test = cohort(800, signal=1.5, covariates=covariates, seed=1)
+    risk = estimator(name).fit(train).predict(test)
+    assert 0.6 - 0.03 * (name == "clinical") < harrell_c(risk, *vars(test.outcome).values()) < 0.95
+
+
+@pytest.mark.parametrize("name", METHODS)
+def test_cross_validation_scores_chance_on_noise(name):
+    """With this many features, a model that had seen the test patients would rank them well."""
+    noise = cohort(200, signal=0, covariates="standard", n_features={"mrna": 300, "mirna": 100})
+    settings = config(name, "cv.folds=2", "model.calibration_folds=0")
+    assert 0.38 < Experiment(settings, noise).evaluate().metrics.loc["c_index", "mean"] < 0.6
 
 
 def test_another_seed_gives_another_result():
@@ -101,6 +107,8 @@ def test_another_seed_gives_another_result():
 
 
 @pytest.mark.filterwarnings("ignore:.*fork")
-def test_workers_change_nothing():
+@pytest.mark.parametrize("platform", ["linux", "darwin"], ids=["forked", "spawned"])
+def test_workers_change_nothing(platform, monkeypatch):
+    monkeypatch.setattr("survproto.evaluation.parallel.sys", SimpleNamespace(platform=platform))
     one, two = (predictions("pclsurv", cohort(), f"workers={n}", "cv.folds=2") for n in (1, 2))
     pd.testing.assert_frame_equal(one, two, check_exact=True)

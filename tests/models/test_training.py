@@ -2,9 +2,11 @@ import numpy as np
 import pytest
 import torch
 from helpers import batch, cohort, estimator, with_outcome
+from sksurv.metrics import concordance_index_censored
 from sksurv.nonparametric import kaplan_meier_estimator
 
 from survproto.concordance import harrell_c
+from survproto.data.folds import stratified_folds
 from survproto.errors import UserError
 from survproto.evaluation.attribution import attribute
 from survproto.models.training.datamodule import Batches
@@ -43,15 +45,51 @@ def test_the_weights_kept_are_the_best_epochs(name):
     assert harrell_c(model.predict(validation), *vars(validation.outcome).values()) == scores.max()
 
 
-def test_inner_stopping_refits_on_everyone_for_the_chosen_length():
-    chosen = estimator("pclsurv", "trainer.max_epochs=4", "trainer.stopping=inner").fit(cohort())
-    fixed = estimator("pclsurv", f"trainer.max_epochs={chosen.log.facts['epoch']}").fit(cohort())
-    np.testing.assert_array_equal(chosen.predict(cohort(seed=1)), fixed.predict(cohort(seed=1)))
+def validation_curves(train, epochs):
+    """For each fifth of the patients, its C-index after each length of training on the rest."""
+    folds = stratified_folds(train, 5, np.random.default_rng(0))
+    for k in range(5):
+        held, scores = train[folds == k], []
+        for n in range(1, epochs + 1):
+            model = estimator("deepsurv", f"trainer.max_epochs={n}").fit(train[folds != k])
+            outcome = held.outcome.event, held.outcome.time
+            scores.append(concordance_index_censored(*outcome, model.predict(held))[0])
+        yield scores
 
 
-def test_split_stopping_chooses_on_patients_set_aside():
-    log = estimator("pclsurv", "trainer.max_epochs=4", "trainer.stopping=split").fit(cohort()).log
-    assert log.facts["validation_c_index"] == log.history["validation/c_index"].max()
+def test_stopping_keeps_the_epoch_that_is_best_on_patients_set_aside():
+    train, test = cohort(signal=0.3, seed=4), cohort(seed=1)
+    curves = np.array(list(validation_curves(train, 4)))
+    best = {"split": curves[0].argmax() + 1, "inner": curves.mean(0).argmax() + 1}
+    assert best["split"] != best["inner"] and max(best.values()) < 4
+    fits = {
+        rule: estimator("deepsurv", "trainer.max_epochs=4", f"trainer.stopping={rule}").fit(train)
+        for rule in best
+    }
+    assert {rule: fit.log.facts["epoch"] for rule, fit in fits.items()} == best
+    assert fits["split"].log.facts["validation_c_index"] == pytest.approx(curves[0].max())
+    on_everyone = estimator("deepsurv", f"trainer.max_epochs={best['inner']}").fit(train)
+    np.testing.assert_array_equal(fits["inner"].predict(test), on_everyone.predict(test))
+
+
+def test_the_compiled_step_trains_as_the_plain_one(monkeypatch):
+    graphs = []
+
+    def backend(graph, inputs):  # Generating C++ would take a minute, and is torch's own business.
+        graphs.append(graph)
+        return graph.forward
+
+    monkeypatch.setattr(
+        torch,
+        "compile",
+        lambda step, compile=torch.compile, **_: compile(step, backend=backend, fullgraph=True),
+    )
+    plain, compiled = (
+        estimator("pclsurv", "trainer.max_epochs=3", f"trainer.compile={flag}").fit(cohort())
+        for flag in (False, True)
+    )
+    assert len(graphs) == 1
+    np.testing.assert_allclose(compiled.predict(cohort()), plain.predict(cohort()), atol=1e-4)
 
 
 @pytest.mark.parametrize("name", ["pclsurv", "slcgf", "survproto"])

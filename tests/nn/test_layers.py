@@ -8,8 +8,9 @@ from torch.nn import functional as F
 from torch.testing import assert_close
 
 from survproto import nn
-from survproto.nn.layers import Dropout, MaskedBatchNorm, signed_sqrt
-from survproto.nn.linear import Linear
+from survproto.nn import fast_cpu
+from survproto.nn.fast_cpu import Dropout, Linear
+from survproto.nn.layers import MaskedBatchNorm, signed_sqrt
 
 LAYOUT = nn.Layout((5, 4, 3), code_width=6)
 
@@ -27,6 +28,24 @@ def test_wide_linear_layer_has_torchs_values_and_gradients():
     assert_close(
         torch.autograd.grad(ours, inputs, grad), torch.autograd.grad(reference, inputs, grad)
     )
+
+
+def test_a_torch_without_the_private_operator_costs_only_speed(monkeypatch):
+    monkeypatch.setattr(torch.ops, "mkldnn", object(), raising=False)
+    monkeypatch.setattr(fast_cpu, "has_onednn", fast_cpu.has_onednn.__wrapped__)
+    layer, x = Linear(400, 300), torch.randn(17, 400)
+    assert_close(layer(x), x @ layer.weight.T + layer.bias)
+
+
+def test_training_moves_the_target_after_the_online_networks():
+    def first_layers(epochs):
+        overrides = ["model.encoder.widths=[16,8]", f"trainer.max_epochs={epochs}"]
+        encoder = estimator("slcgf", *overrides).fit(cohort(60)).network.encoder
+        return encoder.online[0][0].weight, encoder.target[0][0].weight
+
+    (online, target), (_, later_target) = first_layers(1), first_layers(2)  # one step per epoch
+    assert not torch.allclose(later_target, target, atol=1e-5)
+    assert_close(later_target, 0.98 * target + 0.02 * online, atol=1e-7, rtol=0)
 
 
 def test_dropout_keeps_the_right_share_at_the_right_scale():

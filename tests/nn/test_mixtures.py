@@ -29,11 +29,9 @@ def network(name, patients):
     model = estimator(name)
     layout = Layout(tuple(x.shape[1] for x in patients.views))
     built = Network(layout, model.encoder, model.fusion, model.head, model.objectives)
-    with torch.no_grad():
-        for hook in ("before_training", "before_epoch"):
-            for plugin in built.plugins:
-                getattr(plugin, hook)(Training(built, patients))
-    return built.train()
+    built.prepare_training(Training(built, patients))
+    built.prepare_epoch(Training(built, patients))
+    return built
 
 
 @pytest.mark.parametrize("name", ["pclsurv", "slcgf", "pclsurv_sum", "survproto"])

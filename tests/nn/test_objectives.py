@@ -6,8 +6,10 @@ from math import exp, log
 import numpy as np
 import pytest
 import torch
-from helpers import batch
+from helpers import batch, cohort, estimator
+from scipy.special import log_softmax
 from sklearn.cluster import KMeans as ReferenceKMeans
+from sklearn.metrics.pairwise import cosine_similarity
 from torchsurv.loss.cox import neg_partial_log_likelihood
 
 from survproto import nn
@@ -139,3 +141,24 @@ def test_kmeans_refuses_an_absent_gpu(monkeypatch):
     assert KMeans("auto").device == "cpu"
     with pytest.raises(UserError, match="FAISS sees none"):
         KMeans("gpu")(torch.randn(9, 2), 2)
+
+
+def test_prototypes_are_the_centres_of_the_training_patients_at_each_epoch():
+    train = cohort()
+    overrides = ["model.objectives.prototypes.k=3", "trainer.max_epochs=3", "model.optimizer.lr=0"]
+    model = estimator("pclsurv", *overrides).fit(train)
+    table = model.embed(train)
+    centres = table.groupby("prototype").mean().to_numpy()
+    centroids = model.network.objectives["prototypes"].centroids[0].numpy()
+    np.testing.assert_allclose(centroids, centres, atol=1e-5)
+    codes = table.drop(columns="prototype").to_numpy()
+    log_p = log_softmax(cosine_similarity(codes, centres), axis=1)
+    expected = -log_p[np.arange(len(train)), table.prototype].mean()
+    assert model.log.history["loss/prototypes"].iloc[-1] == pytest.approx(expected, rel=1e-4)
+
+
+def test_the_total_is_the_weighted_sum_of_the_terms():
+    weights = {"cox": 2.0, "reconstruction": 0.5, "sample_contrast": 0.0, "prototypes": 3.0}
+    overrides = [f"model.objectives.{name}.weight={w}" for name, w in weights.items()]
+    row = estimator("pclsurv", "trainer.max_epochs=1", *overrides).fit(cohort()).log.history.iloc[0]
+    assert row["loss/total"] == pytest.approx(sum(w * row[f"loss/{n}"] for n, w in weights.items()))

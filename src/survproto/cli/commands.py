@@ -36,9 +36,9 @@ def train(config: Config, folder: Path) -> None:
 
 def predict(config: Config, folder: Path) -> None:
     """Score new patients with a saved model."""
-    from survproto import workflows
+    from survproto import prediction
 
-    tables, validation = workflows.predict(config, folder)
+    tables, validation = prediction.predict(config, folder)
     display.table(tables["account"])
     if validation:
         display.results(validation.summary)

@@ -14,7 +14,7 @@ from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
-from survproto.config import CONFIG_PATH, digest, explain, quote_paths, resolve
+from survproto.config import CONFIG_MODULE, digest, explain, quote_paths, resolve
 from survproto.errors import UserError
 from survproto.runs.settings import deciding_settings
 
@@ -29,11 +29,11 @@ class JobsFailedError(Exception):
 def main() -> None:
     """Run the command that the first argument names, or ``train``."""
     command, sys.argv[1:] = _parse(sys.argv[1:])
-    os.environ["HYDRA_FULL_ERROR"] = "1"  # Hydra then raises, instead of printing a traceback
+    os.environ["HYDRA_FULL_ERROR"] = "1"  # Hydra then raises instead of printing a traceback.
     os.environ["SURVPROTO_SWEEP"] = digest(sorted(sys.argv[1:]))
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
-        hydra.main(CONFIG_PATH, command, version_base="1.3")(_run_job)()
+        hydra.main(f"pkg://{CONFIG_MODULE}", command, version_base="1.3")(_run_job)()
     except KeyboardInterrupt:
         print("Stopped. Run it again with the same folder to go on from here.", file=sys.stderr)
         sys.exit(130)
@@ -66,12 +66,12 @@ def _run_job(config: DictConfig) -> None:
         getattr(import_module("survproto.cli.commands"), job.job.config_name or "")(values, folder)
     except MISTAKES as error:
         if job.mode != RunMode.MULTIRUN:
-            sys.exit(_message(error))  # past Hydra, which would add a line of its own
+            sys.exit(_message(error))  # Hydra would add a line of its own to an exception.
         print(f"[{' '.join(job.overrides.task)}] {_message(error)}", file=sys.stderr)
         raise JobsFailedError(_message(error)) from None
     finally:
         if folder.is_dir() and folder != Path.cwd() and not any(folder.iterdir()):
-            folder.rmdir()  # Hydra made it
+            folder.rmdir()  # Hydra made it, and nothing was written.
 
 
 def _message(error: BaseException) -> str:
@@ -85,5 +85,5 @@ def _settings_digest(*, _root_: DictConfig) -> str:
     return digest(deciding_settings(values))
 
 
-# At import, so that a launcher's processes have it too.
+# This is registered at import, so that the processes of a launcher have it too.
 OmegaConf.register_new_resolver("settings_digest", _settings_digest, replace=True)

@@ -1,7 +1,6 @@
 """Training and scoring one fold at a time."""
 
 import time
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -16,7 +15,7 @@ from survproto.evaluation.metrics import Scores, score
 from survproto.evaluation.results import FoldResult
 from survproto.models.estimator import Estimator
 from survproto.models.ridge import ClinicalCox
-from survproto.runs.schema import SURVIVAL_COLUMNS
+from survproto.runs.schema import FOLD_FACTS, SURVIVAL_COLUMNS
 
 N_CURVE_TIMES = 61
 
@@ -27,10 +26,10 @@ class CrossValidation:
 
     Attributes:
         protocol: ``heldout``, or ``paper``, which lets the test fold choose the epoch.
-        folds: Test folds per repeat.
-        repeats: Of the whole split.
-        inner_folds: Folds inside each training fold, whose scores can choose among settings.
-        seed: Of the split.
+        folds: The number of test folds in each repeat.
+        repeats: How often the cohort is split anew.
+        inner_folds: The number of folds inside each training set, to choose among settings.
+        seed: The seed of the splits.
         fixed: Whether a cohort's own folds, if it has any, take the place of ``folds``.
     """
 
@@ -51,20 +50,16 @@ class CrossValidation:
             if getattr(self, name) < bound:
                 raise UserError(f"cv.{name} is at least {bound}, not {getattr(self, name)}.")
         if self.inner_folds and self.protocol == "paper":
-            raise UserError("cv.inner_folds keeps tuning honest, which protocol=paper is not.")
+            raise UserError(
+                "cv.inner_folds cannot be used with protocol=paper, in which the test fold tunes."
+            )
 
-    def jobs(
-        self, estimator: Estimator, cohort: Cohort, explain: bool = False
-    ) -> dict[tuple[int, int], Callable[[], FoldResult]]:
-        """One call per repeat and fold. ``explain`` adds attributions and codes to repeat 0."""
-        if explain:
-            import survproto.evaluation.attribution  # noqa: F401  (once, before workers fork)
-        return {
-            (fold.repeat, fold.fold): partial(self._run, estimator, cohort, fold, explain)
-            for fold in make_folds(cohort, self.folds, self.repeats, self.seed, self.fixed)
-        }
+    def split(self, cohort: Cohort) -> list[Fold]:
+        """The test folds of every repeat."""
+        return make_folds(cohort, self.folds, self.repeats, self.seed, self.fixed)
 
-    def _run(self, estimator: Estimator, cohort: Cohort, fold: Fold, explain: bool) -> FoldResult:
+    def run(self, estimator: Estimator, cohort: Cohort, fold: Fold, explain: bool) -> FoldResult:
+        """Train without the fold and score it. ``explain`` adds attributions and codes."""
         started = time.perf_counter()
         train, test = cohort[~fold.test], cohort[fold.test]
         seed = int(
@@ -93,7 +88,7 @@ class CrossValidation:
         facts = {
             "seed": seed,
             "n_train": len(train),
-            **dict.fromkeys(["epoch", "validation_c_index", "device", "kmeans"]),
+            **dict.fromkeys(FOLD_FACTS),
             **model.log.facts,
             "inner_c_index": _inner_c_index(model, train) if self.inner_folds else None,
             "seconds": time.perf_counter() - started,

@@ -19,7 +19,7 @@ from threadpoolctl import threadpool_limits
 from survproto.errors import UserError
 
 T = TypeVar("T")
-_jobs: Sequence[Callable[[], Any]] = ()  # in a worker
+_jobs: Sequence[Callable[[], Any]] = ()  # Each worker has its own copy.
 
 
 def run_jobs(
@@ -32,24 +32,24 @@ def run_jobs(
 
     Args:
         jobs: Picklable calls.
-        workers: How many at once. ``None`` is one per GPU, or else as many as fit on the cores
-            where a worker starts at no cost.
-        threads: For each job.
-        n_gpus: GPUs to deal out to the workers.
+        workers: How many jobs run at once. ``None`` means one per GPU, or one per core where
+            workers can be forked, or else one.
+        threads: The number of threads for each job.
+        n_gpus: The number of GPUs, which the workers take in turn.
     """
     # A forked worker inherits the libraries and the cohort for free, but OpenMP's threads do not
     # survive a fork, nor do CUDA and the threads that autograd starts wherever it sees a GPU.
     fork = sys.platform == "linux" and threads == 1 and not torch.cuda.device_count()
     workers = min(len(jobs), workers or n_gpus or (cpu_count() if fork else 1))
     if workers <= 1:
-        yield from (_run(job, threads) for job in jobs)
+        yield from (with_threads(job, threads) for job in jobs)
         return
 
     context: Any = multiprocessing.get_context("fork" if fork else "spawn")
     watched, lifeline = context.Pipe(duplex=False)
     setup = (jobs, watched, lifeline if fork else None, context.Value("i"), n_gpus)
     with ProcessPoolExecutor(workers, context, _start_worker, setup) as pool, watched, lifeline:
-        with warnings.catch_warnings():  # no worker touches what the parent's other threads hold
+        with warnings.catch_warnings():  # No worker uses what the parent's other threads hold.
             warnings.filterwarnings("ignore", ".*fork", DeprecationWarning)
             futures = [pool.submit(_run_numbered, i, threads) for i in range(len(jobs))]
         try:
@@ -69,7 +69,7 @@ def _start_worker(
 ) -> None:
     global _jobs
     _jobs = jobs
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent answers Ctrl-C for all
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # The parent handles Ctrl-C for all.
     if inherited:
         inherited.close()
     threading.Thread(target=_exit_when_closed, args=(watched,), daemon=True).start()
@@ -86,10 +86,11 @@ def _exit_when_closed(watched: Connection) -> None:
 
 
 def _run_numbered(number: int, threads: int) -> Any:
-    return _run(_jobs[number], threads)
+    return with_threads(_jobs[number], threads)
 
 
-def _run(job: Callable[[], T], threads: int) -> T:
+def with_threads(job: Callable[[], T], threads: int) -> T:
+    """Run a job with this many threads for torch and BLAS."""
     before = torch.get_num_threads()
     torch.set_num_threads(threads)
     try:

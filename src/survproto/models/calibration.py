@@ -10,7 +10,7 @@ from sksurv.linear_model.coxph import BreslowEstimator
 from survproto.data.cohort import Outcome
 from survproto.nn.cox import RiskSets, fit_ridge_cox
 
-SLOPE_PENALTY = 5.0  # pulls a slope that rests on few events toward "the risk says nothing"
+SLOPE_PENALTY = 5.0  # It pulls a slope that rests on few events toward 0.
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import asdict, dataclass, field, replace
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -13,6 +13,7 @@ from survproto.data.cohort import Cohort
 from survproto.data.folds import stratified_folds
 from survproto.errors import UserError
 from survproto.models.calibration import Calibration
+from survproto.models.context import FitContext
 from survproto.nn.records import Batch
 from survproto.preprocessing.pipeline import Preprocessing, Preprocessor, with_outcomes
 
@@ -25,7 +26,7 @@ class FitLog:
 
     Attributes:
         history: One row per epoch, with each loss term.
-        facts: Such as the chosen ``epoch`` and the ``device``.
+        facts: What ``metrics.json`` records of the fit, such as the ``epoch`` that was kept.
         held_out: ``fold`` and ``score`` of each training patient in the inner cross-validation.
     """
 
@@ -43,20 +44,25 @@ class Estimator(ABC):
 
     Attributes:
         preprocessing: How to prepare the views.
-        calibration_folds: Folds inside the training patients, whose held-out risks calibrate the
-            curves. 0 saves those fits, and gives no curves.
+        calibration_folds: The number of folds inside the training patients, whose held-out risks
+            calibrate the curves. With 0, those fits are skipped and there are no curves.
         seed: Fixes the whole fit.
+        context: Where the fit reports to. The run sets it.
     """
 
     preprocessing: Preprocessing = field(default_factory=Preprocessing)
     calibration_folds: int = 2
     seed: int = 0
-
-    differentiable: ClassVar[bool] = True  # whether ``risk`` passes gradients to its input
+    context: FitContext = field(default_factory=FitContext, repr=False)
 
     def __post_init__(self) -> None:
         if self.calibration_folds < 0 or self.calibration_folds == 1:
             raise UserError("model.calibration_folds is 0 for no curves, or at least 2.")
+
+    @property
+    def differentiable(self) -> bool:
+        """Whether ``risk`` passes gradients to its input, which attributions need."""
+        return True
 
     @abstractmethod
     def learn(self, train: Batch, validation: Batch | None) -> None:
@@ -75,7 +81,7 @@ class Estimator(ABC):
         """The inverse of ``weights``."""
 
     def prepare(self, cohort: Cohort) -> int:
-        """Refuse what cannot work on the cohort and load what all fits share, before any starts.
+        """Before any fit starts, refuse what cannot work and import what all fits will need.
 
         Returns:
             The number of GPUs that the fits can use.
@@ -83,11 +89,11 @@ class Estimator(ABC):
         return 0
 
     def per_patient(self) -> list[str]:
-        """What ``weights`` holds of single training patients, in words."""
+        """Describe what ``weights`` holds of single training patients."""
         return []
 
     def embed(self, cohort: Cohort) -> pd.DataFrame | None:
-        """Each patient's fused code and prototype, if the model has any."""
+        """Each patient's fused code, after any labels that it gives, if the model has codes."""
         return None
 
     def fit(self, train: Cohort, validation: Cohort | None = None) -> Self:
@@ -112,9 +118,14 @@ class Estimator(ABC):
         if self.calibration_folds and enough:
             self.log.held_out = self._hold_out(train)
             self.calibration = Calibration.fit(self.log.held_out.score.to_numpy(), train.observed)
-            # Fitting pulls training risks apart unevenly, so their median would not halve new ones.
+            # The training patients' own risks are overfitted, so their median would not split
+            # new patients in half. The median of the held-out risks does.
             self.threshold = self.centre + self.spread * float(self.log.held_out.score.median())
         return self
+
+    def inner_copy(self, purpose: str) -> Self:
+        """An unfitted copy without calibration, for a fit inside the training patients."""
+        return replace(self, calibration_folds=0, context=self.context.inner(purpose))
 
     def predict(self, cohort: Cohort) -> np.ndarray:
         """Each patient's risk; higher means an earlier event, and above ``threshold`` is high."""
@@ -158,7 +169,7 @@ class Estimator(ABC):
 
     @torch.no_grad()
     def _risks(self, patients: Batch) -> np.ndarray:
-        # In float64, so that the rounding of a batched product cannot tell who else is scored.
+        # In float32, the rounding of a batched product would depend on who else is scored.
         risks = torch.cat([self.risk(chunk) for chunk in patients.chunks()]).numpy()
         if not np.isfinite(risks).all():
             raise UserError(
@@ -174,6 +185,6 @@ class Estimator(ABC):
         folds = stratified_folds(train, self.calibration_folds, np.random.default_rng(self.seed))
         scores = np.zeros(len(train))
         for fold in range(self.calibration_folds):
-            inner = replace(self, calibration_folds=0).fit(train[folds != fold])
+            inner = self.inner_copy(f"calibration-{fold}").fit(train[folds != fold])
             scores[folds == fold] = inner._standardised(inner.predict(train[folds == fold]))
         return pd.DataFrame({"fold": folds, "score": scores})

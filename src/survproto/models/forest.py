@@ -2,42 +2,42 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 import torch
+from pydantic import PositiveInt
 from torch import Tensor
 
 from survproto.errors import UserError
 from survproto.models.estimator import Estimator
+from survproto.models.trees import flatten, route
 from survproto.nn.records import Batch
 
 
 @dataclass(kw_only=True, eq=False)
 class SurvivalForest(Estimator):
-    """Log-rank trees on bootstrap samples, each split the best of √p random columns.
+    """The random survival forest of Ishwaran et al. (2008).
 
-    The risk is the ensemble's cumulative hazard, summed over the time bins. Each covariate enters
-    the draw √p times, so that it is a candidate at most splits however many omics there are.
+    Each tree is grown on a bootstrap sample, and each split is the best of √p random columns by the
+    log-rank test. The risk is the ensemble's cumulative hazard, summed over the time bins. Each
+    covariate enters the draw √p times, so that it is a candidate at most splits however many omics
+    there are.
 
     Attributes:
-        n_trees: How many to grow.
+        n_trees: The number of trees.
         min_leaf: The fewest patients in a leaf; at most a quarter of the training patients.
         n_bins: Times are coarsened to bins with equal shares of the events, since the cost of a
             split grows with the number of distinct times.
     """
 
-    n_trees: int = 200
-    min_leaf: int = 15
-    n_bins: int = 32
+    n_trees: PositiveInt = 200
+    min_leaf: PositiveInt = 15
+    n_bins: PositiveInt = 32
 
-    differentiable: ClassVar[bool] = False
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        for name in ("n_trees", "min_leaf", "n_bins"):
-            if not (isinstance(value := getattr(self, name), int) and value > 0):
-                raise UserError(f"model.{name} is a positive whole number, not {value!r}.")
+    @property
+    def differentiable(self) -> bool:
+        return False
 
     def learn(self, train: Batch, validation: Batch | None) -> None:
         from sksurv.ensemble import RandomSurvivalForest
@@ -54,11 +54,12 @@ class SurvivalForest(Estimator):
             self.n_trees,
             min_samples_leaf=min(self.min_leaf, len(train) // 4),
             max_features=n_candidates,
-            low_memory=True,  # one risk per node, instead of two curves
+            low_memory=True,  # Each node then holds one risk instead of two curves.
             random_state=int(torch.randint(2**31, ())),
         )
-        forest.fit(x[:, columns], Surv.from_arrays(event, starts.searchsorted(time, "right")))
-        self.nodes = flatten(forest, columns)
+        x = np.ascontiguousarray(x[:, columns])
+        forest.fit(x, Surv.from_arrays(event, starts.searchsorted(time, "right")))
+        self.nodes = flatten(forest.estimators_, x, columns)
 
     def risk(self, patients: Batch) -> Tensor:
         return torch.from_numpy(route(self.nodes, patients.joined().numpy())).to(
@@ -70,38 +71,3 @@ class SurvivalForest(Estimator):
 
     def restore_weights(self, weights: dict[str, Any]) -> None:
         self.nodes = weights
-
-
-def flatten(forest: Any, columns: np.ndarray) -> dict[str, np.ndarray]:
-    """All trees' nodes in one table, for a forest that was fitted on these columns of the input.
-
-    Returns:
-        Each tree's ``root``, and each node's ``feature``, ``value`` and two ``children``. The value
-        is a split's threshold or a leaf's risk. A leaf is its own child.
-    """
-    trees = [estimator.tree_ for estimator in forest.estimators_]
-    sizes = np.array([tree.node_count for tree in trees])
-    roots = sizes.cumsum() - sizes
-    children = np.concatenate([np.c_[t.children_left, t.children_right] for t in trees])
-    leaf = children[:, 0] < 0
-    children += roots.repeat(sizes)[:, None]
-    children[leaf] = np.flatnonzero(leaf)[:, None]
-    risks = np.concatenate([tree.value[:, 0, 0] for tree in trees])
-    return {
-        "root": roots,
-        "feature": columns[np.concatenate([tree.feature for tree in trees]).clip(0)],
-        "value": np.where(leaf, risks, np.concatenate([tree.threshold for tree in trees])),
-        "children": children,
-    }
-
-
-def route(nodes: dict[str, np.ndarray], x: np.ndarray) -> np.ndarray:
-    """The mean risk of the leaves that each row of ``x`` reaches."""
-    x = x.astype(np.float32)  # the precision at which the thresholds were chosen
-    at = np.tile(nodes["root"], (len(x), 1))
-    while True:
-        right = np.take_along_axis(x, nodes["feature"][at], axis=1) > nodes["value"][at]
-        below = nodes["children"][at, right.astype(int)]
-        if not (below > at).any():  # children follow their parents, so this always ends
-            return nodes["value"][at].mean(axis=1)
-        at = np.maximum(at, below)

@@ -1,9 +1,9 @@
 """The estimator that trains a composed network with Lightning."""
 
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from copy import deepcopy
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, Self
 
@@ -16,9 +16,12 @@ from survproto.data.cohort import Cohort
 from survproto.data.folds import stratified_folds
 from survproto.errors import UserError
 from survproto.models.estimator import Estimator
-from survproto.nn import Batch, Layout, Network, Objective, Plugin, PrototypeContrast
+from survproto.nn import Batch, Layout, Network, Objective, Plugin
+from survproto.nn.rehearsal import rehearse
+from survproto.preprocessing.pipeline import Preprocessor
 
 STOPPING_FOLDS = 5
+Factories = Sequence[Callable[..., Any]]
 
 
 @dataclass(kw_only=True, eq=False)
@@ -33,10 +36,13 @@ class NeuralEstimator(Estimator):
         stopping: Which epoch to keep when ``fit`` is given no validation patients. ``last``;
             ``split``, the best on a fifth of the training patients, who are set aside; or
             ``inner``, the best on average over five such splits, then trained on all patients.
-        batch_size: Patients per step, roughly; ``None`` for all.
+        batch_size: Roughly how many patients a step holds, or ``None`` for all.
         precision: Lightning's ``32-true``, ``bf16-mixed`` or ``16-mixed``.
         compile: Whether to compile the step.
         device: A torch device, or ``auto`` for a GPU if there is one.
+        callbacks: Lightning callbacks, each as its class with its settings bound.
+        loggers: Lightning loggers, likewise.
+        rehearsed: Whether the mixture has passed its check, which copies then skip.
     """
 
     encoder: partial[Plugin]
@@ -48,9 +54,12 @@ class NeuralEstimator(Estimator):
     max_epochs: int = 20
     stopping: str = "last"
     batch_size: int | None = 64
-    precision: Any = "32-true"
+    precision: str = "32-true"
     compile: bool = False
     device: str = "auto"
+    callbacks: Factories = ()
+    loggers: Factories = ()
+    rehearsed: bool = field(default=False, repr=False)
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -70,7 +79,7 @@ class NeuralEstimator(Estimator):
             if self.stopping == "split":
                 return super().fit(train[folds != 0], train[folds == 0])
             fits = (
-                replace(self, calibration_folds=0).fit(train[folds != k], train[folds == k])
+                self.inner_copy(f"stopping-{k}").fit(train[folds != k], train[folds == k])
                 for k in range(STOPPING_FOLDS)
             )
             history = pd.concat([fit.log.history for fit in fits])
@@ -81,10 +90,9 @@ class NeuralEstimator(Estimator):
     def prepare(self, cohort: Cohort) -> int:
         import survproto.models.training.trainer  # noqa: F401
 
-        with torch.random.fork_rng(devices=[]):
-            layout = Layout(tuple(min(len(view.features), 8) for view in cohort.views.values()))
-            Network(layout, self.encoder, self.fusion, self.head, self.objectives)
-        if choose_device(self.device).type == "cpu":
+        device = choose_device(self.device)
+        self._rehearse(self.preprocessing.fit(cohort)[0], len(cohort))
+        if device.type == "cpu":
             return 0
         return torch.cuda.device_count() if self.device in {"auto", "cuda"} else 1
 
@@ -95,11 +103,20 @@ class NeuralEstimator(Estimator):
         from survproto.models.training.trainer import fit_module
 
         device = choose_device(self.device)
-        self._build(Layout(tuple(x.shape[1] for x in train.views), train.covariates.shape[1]))
+        self._rehearse(self.preprocessor, len(train))
+        self.network = self._network(self.preprocessor)
         data = FoldData(train, validation, self.batch_size, device)
         module = SurvivalModule(self.network, data, self.optimizer, self.scheduler, self.compile)
         started = time.perf_counter()
-        fit_module(module, device, self._n_epochs, self.precision)
+        fit_module(
+            module,
+            device,
+            self._n_epochs,
+            self.precision,
+            self.callbacks,
+            self.loggers,
+            self.context,
+        )
         seconds = time.perf_counter() - started
         self._freeze()
         kept = module.best or module.history[-1]
@@ -109,8 +126,9 @@ class NeuralEstimator(Estimator):
             "validation_c_index": kept.get("validation/c_index"),
             "training_seconds": seconds,
             "device": str(device),
-            "kmeans": self._prototypes and self._prototypes.kmeans.device,
         }
+        for plugin in self.network.plugins:
+            self.log.facts |= plugin.facts()
 
     def risk(self, patients: Batch) -> Tensor:
         network = self._exact if patients.covariates.dtype == torch.float64 else self.network
@@ -122,37 +140,46 @@ class NeuralEstimator(Estimator):
     def embed(self, cohort: Cohort) -> pd.DataFrame:
         patients = self.preprocessor.transform(cohort.blinded()).to("cpu", torch.float32)
         codes = self.network.codes(patients)
+        labels = {
+            name: values.numpy()
+            for plugin in self.network.plugins
+            for name, values in plugin.labels(codes).items()
+        }
         table = pd.DataFrame(codes.numpy()).add_prefix("code_")
-        if self._prototypes:  # the level nearest to three groups, which a reader can follow
-            level = int(np.abs(np.array(self._prototypes.ks) - 3).argmin())
-            table.insert(0, "prototype", self._prototypes.assign(codes)[level].numpy())
-        return table
+        return pd.concat([pd.DataFrame(labels, table.index), table], axis=1)
 
     def weights(self) -> dict[str, Any]:
-        return {
-            "n_features": list(self._layout.n_features),
-            "n_covariates": self._layout.n_covariates,
-            "network": {name: x.numpy() for name, x in self.network.state_dict().items()},
-        }
+        return {"network": {name: x.numpy() for name, x in self.network.state_dict().items()}}
 
     def restore_weights(self, weights: dict[str, Any]) -> None:
         with torch.random.fork_rng(devices=[]):
-            self._build(Layout(tuple(weights["n_features"]), weights["n_covariates"]))
+            self.network = self._network(self.preprocessor)
         self.network.restore({name: torch.tensor(x) for name, x in weights["network"].items()})
         self._freeze()
 
-    def _build(self, layout: Layout) -> None:
-        self._layout = layout
-        self.network = Network(layout, self.encoder, self.fusion, self.head, self.objectives)
+    def _network(self, preprocessor: Preprocessor) -> Network:
+        features = tuple(tuple(scaler.features) for scaler in preprocessor.scalers.values())
+        covariates = tuple(preprocessor.covariates.columns)
+        layout = Layout(
+            n_features=tuple(map(len, features)),
+            n_covariates=len(covariates),
+            views=tuple(preprocessor.scalers),
+            features=features,
+            covariates=covariates,
+        )
+        return Network(layout, self.encoder, self.fusion, self.head, self.objectives)
+
+    def _rehearse(self, preprocessor: Preprocessor, n_patients: int) -> None:
+        if not self.rehearsed:
+            with torch.random.fork_rng(devices=[]):
+                network = self._network(preprocessor)
+                rehearse(network, n_patients, self.max_epochs, self.batch_size is None)
+            self.rehearsed = True
 
     def _freeze(self) -> None:
         self.network.zero_grad()
         self.network.cpu().eval().requires_grad_(False)
         self._exact = deepcopy(self.network).double()
-
-    @property
-    def _prototypes(self) -> PrototypeContrast | None:
-        return next((p for p in self.network.plugins if isinstance(p, PrototypeContrast)), None)
 
 
 def choose_device(name: str) -> torch.device:

@@ -4,13 +4,13 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import torch
+from pydantic import PositiveFloat
 from torch import Tensor
 
 from survproto.data.cohort import Cohort
 from survproto.errors import UserError
 from survproto.models.estimator import Estimator
-from survproto.nn.cox import RiskSets, fit_ridge_cox
-from survproto.nn.heads import CLINICAL_PENALTY
+from survproto.nn.cox import CLINICAL_PENALTY, RiskSets, fit_ridge_cox
 from survproto.nn.records import Batch
 
 
@@ -31,19 +31,20 @@ class LinearCox(Estimator):
 
 @dataclass(kw_only=True, eq=False)
 class RidgeCox(LinearCox):
-    """Cox regression on all views and covariates. Each view has the same total variance, 1/V.
+    """Cox regression on all views and covariates, with the penalty ``½ λ ‖w‖²``.
+
+    Each of the V views is first scaled to a total variance of 1/V, so that wide views do not
+    outweigh narrow ones.
 
     Attributes:
-        penalty: Times ``½‖w‖²`` on the omics, against the summed partial likelihood.
-        clinical_penalty: Likewise on the covariates.
+        penalty: The λ of the omics, against the summed partial likelihood.
+        clinical_penalty: The λ of the covariates.
     """
 
-    penalty: float = 1.0
-    clinical_penalty: float = CLINICAL_PENALTY
+    penalty: PositiveFloat = 1.0
+    clinical_penalty: PositiveFloat = CLINICAL_PENALTY
 
     def learn(self, train: Batch, validation: Batch | None) -> None:
-        if min(self.penalty, self.clinical_penalty) <= 0:
-            raise UserError("Ridge penalties must be positive.")
         scales = [(self.penalty * len(train.views) * x.shape[1]) ** -0.5 for x in train.views]
         scales.append(self.clinical_penalty**-0.5)
         blocks = zip(scales, [*train.views, train.covariates], strict=True)
@@ -54,7 +55,7 @@ class RidgeCox(LinearCox):
 
 @dataclass(kw_only=True, eq=False)
 class ClinicalCox(RidgeCox):
-    """The same on the covariates alone: the model that omics have to beat."""
+    """Ridge Cox regression on the covariates alone, which is the model that omics must beat."""
 
     def fit(self, train: Cohort, validation: Cohort | None = None) -> "ClinicalCox":
         if train.covariates.columns.empty:

@@ -14,10 +14,12 @@ from survproto.data.cohort import Cohort
 from survproto.data.ids import patient_key
 from survproto.errors import UserError
 from survproto.models.estimator import Estimator
+from survproto.runs.settings import OBSERVERS
 from survproto.storage import atomic, read_json, write_json
 
 FORMAT = 1
 _ARRAY = "$array"
+_DESCRIPTIONS = {"time_column": "time_unit", "event_column": "event_coding"}
 # Classes that saved models name by an earlier path.
 _MOVED = {"survproto.data.preprocessing.Preprocessing": "survproto.preprocessing.Preprocessing"}
 
@@ -27,12 +29,13 @@ class Provenance:
     """Where a model came from.
 
     Attributes:
-        experiment: Its name.
+        experiment: The name of the experiment.
         dataset: The name of the training cohort.
-        simulated: Whether that was simulated.
+        simulated: Whether that cohort was simulated.
         settings: The ``model`` config that builds the estimator.
-        outcome_format: The ``dataset`` settings that named its endpoint, where any did.
+        outcome_format: The ``dataset`` settings that said how outcomes are recorded, where any did.
         trained_on: Sorted digests of the training patients' ids, auxiliary ones included.
+        inputs: The ``dataset`` settings that chose its views, covariates and patients.
     """
 
     experiment: str
@@ -41,13 +44,34 @@ class Provenance:
     settings: dict[str, Any]
     outcome_format: dict[str, Any]
     trained_on: np.ndarray
+    inputs: dict[str, Any]
 
     @classmethod
     def of(cls, config: Mapping[str, Any], cohort: Cohort) -> Self:
-        """Of a model that this config built and this cohort trained."""
+        """The provenance of a model that this config built and this cohort trained."""
         ids = [patient for part in (cohort, *cohort.auxiliary) for patient in part.patients]
-        outcomes, known = outcome_settings(config["dataset"]), np.sort(_digests(ids))
-        return cls(config["name"], cohort.name, cohort.simulated, config["model"], outcomes, known)
+        return cls(
+            experiment=config["name"],
+            dataset=cohort.name,
+            simulated=cohort.simulated,
+            settings={k: v for k, v in config["model"].items() if k not in OBSERVERS},
+            outcome_format=outcome_settings(config["dataset"]),
+            trained_on=np.sort(_digests(ids)),
+            inputs={key: config["dataset"].get(key) for key in ("views", "covariates", "complete")},
+        )
+
+    def complete(self, dataset: Mapping[str, Any]) -> dict[str, Any]:
+        """Fill a ``dataset`` config's gaps with how the training outcomes were recorded.
+
+        A unit or a coding describes its column, so it does not carry over to another column.
+        """
+        given, saved = outcome_settings(dataset), dict(self.outcome_format)
+        for column, description in _DESCRIPTIONS.items():
+            if column in given and saved.get(column, given[column]) != given[column]:
+                saved.pop(description, None)
+        if given.keys() & _DESCRIPTIONS.keys():
+            saved = {key: value for key, value in saved.items() if key not in _DESCRIPTIONS}
+        return {**dataset, **{key: saved[key] for key in saved.keys() & dataset.keys()}, **given}
 
     def knows(self, patients: Iterable[str]) -> np.ndarray:
         """Which of these patients the model was trained on."""
@@ -87,7 +111,13 @@ def read_model(path: Path) -> tuple[Provenance, dict[str, Any]]:
         if hashlib.sha256(weights).hexdigest() != content["sha256"]:
             raise UserError(f"{path / 'weights.safetensors'} is cut short or altered.")
         content = _join(content, safetensors.numpy.load(weights))
-        return Provenance(**content["provenance"]), content["state"]
+        provenance, state = content["provenance"], content["state"]
+        # Format 1 began without ``inputs``, but its state tells the views and covariates.
+        views, covariates = state["preprocessor"]["scalers"], state["preprocessor"]["covariates"]
+        provenance.setdefault(
+            "inputs", {"views": list(views) or None, "covariates": list(covariates["levels"])}
+        )
+        return Provenance(**provenance), state
     except (KeyError, TypeError) as error:
         raise UserError(f"{path / 'model.json'} is damaged: {error!r}") from error
 

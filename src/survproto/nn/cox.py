@@ -3,16 +3,15 @@
 import torch
 from torch import Tensor
 
-from survproto.nn.plugin import Objective
-from survproto.nn.records import Batch, Forward, Layout
-
-_GAP = 1e5  # a log-hazard this far below the others adds exactly nothing to their sum
+# The ridge penalty on standardised covariates, against the summed partial likelihood.
+CLINICAL_PENALTY = 5.0
+_GAP = 1e5  # A log-hazard this far below the others adds exactly nothing to their sum.
 
 
 class RiskSets:
     """Who is at risk at each event, worked out once for any number of risk vectors.
 
-    Time and memory are n log n. Row order is irrelevant.
+    The cost grows as n log n, and the order of the patients does not matter.
 
     Args:
         time: ``(B,)`` follow-up, of any real type.
@@ -35,7 +34,7 @@ class RiskSets:
             raise ValueError(f"times {tuple(time.shape)} and events {tuple(event.shape)} differ")
         if stratum is None:
             stratum = torch.zeros_like(time, dtype=torch.long)
-        # By stratum, then longest follow-up first: each risk set is a prefix of its stratum.
+        # Sorted by stratum and then by falling time, each risk set is a prefix of its stratum.
         key, self.order = (stratum * n - torch.searchsorted(time.sort().values, time)).sort()
         self.last = torch.searchsorted(key, key, right=True) - 1
         self.event = (event.reshape(n)[self.order] != 0).double()
@@ -45,7 +44,7 @@ class RiskSets:
             counted = counted[..., self.order]
             self.event, self.lift = self.event * counted, self.lift - _GAP * ~counted
 
-        self.efron_share = None  # l/d for the l-th of d tied events, from 0
+        self.efron_share = None  # It is l/d for the l-th of d tied events, counting from 0.
         if ties == "efron":
             through = self.event.cumsum(-1)
             before = through - self.event
@@ -63,34 +62,6 @@ class RiskSets:
             tied = torch.zeros_like(risk).index_add(-1, self.last, self.event * log_share.exp())
             log_share = log_share - (-self.efron_share * tied.index_select(-1, self.last)).log1p()
         return -(self.event * log_share).sum(-1)
-
-
-class Cox(Objective):
-    """The negative partial log-likelihood per patient (PCLSurv's equation 12), within the batch.
-
-    A head with several outputs gets their mean. A batch with no event gives a differentiable zero.
-
-    Args:
-        layout: Sizes of the data.
-        weight: Weight in the total loss.
-        ties: ``efron`` or ``breslow``.
-        per_event: Whether to divide by the number of events plus one, instead of patients.
-    """
-
-    needs = frozenset({"log-hazards"})
-
-    def __init__(
-        self, layout: Layout, weight: float = 1.0, ties: str = "efron", per_event: bool = False
-    ) -> None:
-        super().__init__(layout, weight)
-        self.require(ties in {"efron", "breslow"}, f"has no ties {ties!r}: efron or breslow")
-        self.ties, self.per_event = ties, per_event
-
-    def forward(self, result: Forward, batch: Batch) -> Tensor:
-        outputs, counted = result.prediction.outputs, result.prediction.counted
-        loss = RiskSets(batch.time, batch.event, batch.stratum, counted, self.ties).loss(outputs)
-        size = batch.event.sum() + 1 if self.per_event else len(batch)
-        return (loss.mean() / size).to(batch.covariates.dtype)
 
 
 def fit_ridge_cox(

@@ -15,8 +15,8 @@ class KMeans:
 
     Args:
         device: ``cpu``, ``gpu``, or ``auto`` for the GPU if this FAISS build sees one.
-        iterations: Of each start.
-        restarts: Starts to choose from, when no centroids are given to start at.
+        iterations: The number of iterations from each start.
+        restarts: The number of starts to choose from, when no centroids are given to start at.
     """
 
     def __init__(self, device: str = "auto", iterations: int = 20, restarts: int = 5) -> None:
@@ -29,7 +29,7 @@ class KMeans:
     @cached_property
     def device(self) -> str:
         """``gpu`` or ``cpu``. FAISS itself would fall back to the CPU without a word."""
-        import faiss  # only training pays for it, and always after torch
+        import faiss  # It must be imported after torch, and only training needs it.
 
         if self.wanted == "gpu" and not faiss.get_num_gpus():
             raise UserError(
@@ -48,7 +48,7 @@ class KMeans:
         clustering = faiss.Clustering(x.shape[1], k)
         clustering.niter = self.iterations
         clustering.nredo = self.restarts if start is None else 1
-        clustering.min_points_per_centroid = 1  # cohorts are small; FAISS would warn below 39
+        clustering.min_points_per_centroid = 1  # Cohorts are small, and FAISS would warn below 39.
         clustering.seed = int(torch.randint(2**31 - 1, ()))
         if start is not None:
             faiss.copy_array_to_vector(_as_array(start).ravel(), clustering.centroids)
@@ -57,7 +57,7 @@ class KMeans:
             ordinal = points.device.index or 0
             index = faiss.index_cpu_to_gpu(_gpu_resources(), ordinal, index)
         threads = faiss.omp_get_max_threads()
-        faiss.omp_set_num_threads(1)  # on problems this small, threads only wait for each other
+        faiss.omp_set_num_threads(1)  # On problems this small, threads only wait for each other.
         try:
             clustering.train(x, index)
         finally:

@@ -1,14 +1,17 @@
 """Building blocks that know which patients lack a view."""
 
 from collections.abc import Callable, Sequence
-from itertools import pairwise
 
 import torch
 from torch import Tensor, nn
 
-from survproto.nn.linear import Linear
+from survproto.errors import UserError
+from survproto.nn.fast_cpu import Dropout, Linear
+from survproto.nn.records import Batch
 
-EXCLUDED = -1e4  # a logit that vanishes in a softmax, yet keeps gradients finite at half precision
+Layers = Sequence[int | float | str]
+# This logit vanishes in a softmax, yet keeps gradients finite at half precision.
+EXCLUDED = -1e4
 
 
 def unit(x: Tensor) -> Tensor:
@@ -29,16 +32,9 @@ def masked_mean(x: Tensor, mask: Tensor, dim: int | None = None) -> Tensor:
     return (x * mask).sum(dim) / mask.sum(dim).clamp(min=1)
 
 
-class Dropout(nn.Dropout):
-    """Dropout that draws 16 random bits per value: on the CPU, drawing them is most of its cost."""
-
-    def forward(self, input: Tensor) -> Tensor:
-        if not (self.training and 0 < self.p < 1 and input.is_cpu):
-            return super().forward(input)
-        words = torch.randint(-(2**63), 2**63 - 1, (input.numel() // 4 + 1,))
-        draws = words.view(torch.int16)[: input.numel()].view(input.shape)
-        kept = draws >= int(self.p * 2**16) - 2**15
-        return input * kept.to(input.dtype).div_(1 - self.p)
+def side_by_side(codes: Tensor, present: Tensor) -> Tensor:
+    """``(V, B, d)`` codes as ``(B, V·d)``, with zeros for absent views."""
+    return (codes * present[..., None]).transpose(0, 1).flatten(1)
 
 
 class MaskedBatchNorm(nn.BatchNorm1d):
@@ -85,35 +81,77 @@ class MaskedBatchNorm(nn.BatchNorm1d):
         )
 
 
-class Stack(nn.Sequential):
-    """Layers in sequence, passing the ``(B,)`` mask of present patients to those that need it."""
+class Highway(nn.Module):
+    """A highway layer: ``g·ReLU(Ah + a) + (1 − g)·h``, with the gate ``g = σ(Gh + b)``."""
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.gate, self.transform = Linear(width, width), Linear(width, width)
+
+    def forward(self, input: Tensor) -> Tensor:
+        return input + self.gate(input).sigmoid() * (self.transform(input).relu() - input)
+
+
+_NAMED: dict[str, Callable[[int], nn.Module]] = {
+    "norm": MaskedBatchNorm,
+    "highway": Highway,
+    "relu": lambda _: nn.ReLU(),
+    "leaky": lambda _: nn.LeakyReLU(0.2),
+    "selu": lambda _: nn.SELU(),
+    "tanh": lambda _: nn.Tanh(),
+    "sigmoid": lambda _: nn.Sigmoid(),
+}
+
+
+class Perceptron(nn.Sequential):
+    """Layers in the order listed, such as ``[256, "norm", "relu", 0.2, 64]``.
+
+    Args:
+        width: The width of the input. The attribute of this name is the width of the output.
+        layers: A whole number is a linear layer of that width, a number below 1 is a dropout
+            rate, and a word names batch normalisation, a highway layer or an activation.
+        bias: Whether the linear layers have a bias.
+    """
+
+    def __init__(self, width: int, layers: Layers, bias: bool = True) -> None:
+        super().__init__()
+        for layer in layers:
+            if isinstance(layer, str) and layer in _NAMED:
+                self.append(_NAMED[layer](width))
+            elif isinstance(layer, int | float) and 0 <= layer < 1:
+                self.append(Dropout(layer))
+            elif isinstance(layer, int) and layer > 0:
+                self.append(Linear(width, layer, bias))
+                width = layer
+            else:
+                raise UserError(
+                    f"There is no layer {layer!r}: give a width, a dropout rate below 1, "
+                    f"or one of {', '.join(_NAMED)}."
+                )
+        self.width = width
 
     def forward(self, input: Tensor, present: Tensor | None = None) -> Tensor:
+        """Patients who are not ``present``, a ``(B,)`` mask, count in no batch statistic."""
         for layer in self:
-            masked = isinstance(layer, MaskedBatchNorm | Stack)
-            input = layer(input, present) if masked else layer(input)
+            input = layer(input, present) if isinstance(layer, MaskedBatchNorm) else layer(input)
         return input
 
 
-def mlp(
-    widths: Sequence[int],
-    *,
-    activation: Callable[[], nn.Module] = nn.ReLU,
-    batch_norm: bool = False,
-    dropout: Sequence[float] = (),
-) -> Stack:
-    """A perceptron that ends in a bare linear layer.
+def with_relus(widths: Sequence[int], dropout: Sequence[float] = (), norm: bool = False) -> Layers:
+    """The list of layers that has these widths, with a ReLU after each but the last.
 
     Args:
-        widths: Input width, hidden widths, output width.
-        activation: Follows each hidden layer.
-        batch_norm: Whether to normalise before each activation; no layer then has a bias.
-        dropout: Rates after the first activations.
+        widths: The hidden widths, and then the output's.
+        dropout: The rates after the first ReLUs.
+        norm: Whether batch normalisation comes before each ReLU.
     """
-    layers: list[nn.Module] = []
-    for depth, (n_in, n_out) in enumerate(pairwise(widths)):
-        if depth:
-            layers += [MaskedBatchNorm(n_in)] * batch_norm + [activation()]
-            layers += [Dropout(rate) for rate in dropout[depth - 1 : depth] if rate]
-        layers.append(Linear(n_in, n_out, bias=not batch_norm))
-    return Stack(*layers)
+    layers: list[int | float | str] = []
+    for depth, width in enumerate(widths[:-1]):
+        layers += [width, *["norm"] * norm, "relu", *filter(None, dropout[depth : depth + 1])]
+    return [*layers, widths[-1]]
+
+
+def per_view(networks: nn.ModuleList, inputs: Sequence[Tensor], batch: Batch) -> list[Tensor]:
+    """Apply each view's network to its input, with statistics from the patients who have it."""
+    views = zip(networks, inputs, batch.present, strict=True)
+    return [network(x, None if batch.complete else present) for network, x, present in views]

@@ -46,3 +46,9 @@ def _differences(old: Any, new: Any, key: str = "") -> list[str]:
         return [key.lstrip(".")] * (old != new)
     names = dict.fromkeys([*new, *old])
     return [d for n in names for d in _differences(old.get(n), new.get(n), f"{key}.{n}")]
+
+
+def keep_apart(folder: Path, data: object) -> None:
+    """Refuse to write results into the folder that the data is read from."""
+    if data and Path(str(data)).expanduser().resolve() == folder.resolve():
+        raise UserError(f"Results in {folder} would be read as its data. Choose another folder.")

@@ -9,11 +9,14 @@ REPORT = "report.html"
 FIGURES = "figures"
 REPORT_TABLES = "tables"
 FINISHED_FOLDS = ".folds"  # An interrupted run goes on from these.
+LOGGED_FOLDS = ".logged"  # It has a file for each fold that W&B has received.
 IDENTITY = ".identity.json"
 LOCK = ".lock"
 
 TABLES = ("predictions", "curves", "account", "annotations", "attributions", "codes", "history")
 PREDICTION_COLUMNS = ("patient", "repeat", "fold", "risk", "time", "event")
+# Every fold's record has these keys, with null where its model has nothing to say.
+FOLD_FACTS = ("epoch", "validation_c_index", "device", "kmeans")
 SURVIVAL_COLUMNS = {years: f"survival_{years}y" for years in (1, 3, 5)}
 
 METRICS = {

@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
+# The Lightning objects that watch a fit. A saved model has no use for them.
+OBSERVERS = ("callbacks", "loggers")
 # These change how a run is carried out or shown, and never what it finds.
 RUNTIME_SETTINGS = frozenset(
     {

@@ -38,7 +38,7 @@ class FoldData(LightningDataModule):
         self, train: Batch, validation: Batch | None, batch_size: int | None, device: torch.device
     ) -> None:
         super().__init__()
-        self.train = train.to(device, torch.float32)
+        self.train = train.to(device, torch.float32).as_training_set()
         self.validation = validation.to(device, torch.float32) if validation else None
         self.batch_size = batch_size
 

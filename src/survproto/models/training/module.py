@@ -22,12 +22,12 @@ from survproto.nn.records import Batch
 class SurvivalModule(LightningModule):
     """Trains a network, calls its plugins' hooks, and keeps the best epoch on validation patients.
 
-    Losses leave the device once per epoch, into ``history``. Validation is one pass at the end of
-    the epoch, since Lightning's own loop for it would cost more than the pass.
+    The losses are copied from the device once per epoch, into ``history``. Validation is one pass
+    at the end of the epoch, since Lightning's own loop for it would cost more than the pass.
 
     Args:
         network: The composed plugins.
-        data: The fold.
+        data: The training and validation patients.
         optimizer: Builds the optimiser from parameters.
         scheduler: Builds a learning-rate schedule from the optimiser; it steps once per epoch.
         compile: Whether to compile the losses, with CUDA graphs on a GPU.
@@ -61,27 +61,20 @@ class SurvivalModule(LightningModule):
             raise UserError(f"The optimiser cannot take its settings: {error}") from error
         return [optimizer], [self.make_scheduler(optimizer)] if self.make_scheduler else []
 
-    @torch.no_grad()
     def on_train_start(self) -> None:
-        for plugin in self.network.plugins:
-            plugin.before_training(self._training())
+        self.network.prepare_training(self._training())
 
-    @torch.no_grad()
     def on_train_epoch_start(self) -> None:
-        for plugin in self.network.plugins:
-            plugin.before_epoch(self._training())
-        if not self.network.training:
-            self.network.train()
+        self.network.prepare_epoch(self._training())
 
     def training_step(self, batch: Batch) -> Tensor:
-        with torch.no_grad():
-            for plugin in self.network.plugins:
-                plugin.before_step()
+        self.network.prepare_step()
         losses = self.losses(batch)
         self._step_losses.append(losses.detach().clone())
         return losses[0]
 
-    def on_train_epoch_end(self) -> None:
+    def finish_epoch(self) -> dict[str, float]:
+        """Add the epoch's mean losses and its validation score to the history, and return them."""
         means = torch.stack(self._step_losses).mean(0).tolist()
         self._step_losses.clear()
         row = {"epoch": self.current_epoch + 1, **dict(zip(self.names, means, strict=True))}
@@ -93,8 +86,9 @@ class SurvivalModule(LightningModule):
             )
         self.history.append(row)
         if self.data.validation:
-            with suppress(UndefinedMetricError):  # with no comparable pair, the last epoch stands
+            with suppress(UndefinedMetricError):  # With no comparable pair, the last epoch stands.
                 self._validate(self.data.validation, row)
+        return row
 
     def on_train_end(self) -> None:
         if self.best:

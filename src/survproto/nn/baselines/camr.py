@@ -6,25 +6,24 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from survproto.nn.baselines.layered import Chain, Layers, per_view
-from survproto.nn.fusion import side_by_side
-from survproto.nn.layers import masked_mean
-from survproto.nn.linear import Linear
-from survproto.nn.plugin import Objective, Plugin
-from survproto.nn.records import Batch, Encoding, Forward, Layout
+from survproto.nn.fast_cpu import Linear
+from survproto.nn.layers import Layers, Perceptron, masked_mean, per_view, side_by_side
+from survproto.nn.plugin import Encoder, Fusion, Objective
+from survproto.nn.records import Batch, Encoding, Forward, Fused, Layout
 
 PRIVATE = "private codes"  # in ``Encoding.parts``: one ``(B, d)`` tensor per view
 
 
-class CommonPrivateEncoder(Plugin):
-    """One network for all views gives the codes, and one per view gives the private codes.
+class CommonPrivateEncoder(Encoder):
+    """The encoder of CAMR (Wu et al. 2023), which gives common and private codes.
 
-    Narrower views are padded with zeros for the network that they share.
+    The common code is ``c_v = f(x_v)`` and the private code is ``p_v = f_v(x_v)``. All views share
+    the network f, for which narrower views are padded with zeros.
 
     Args:
-        layout: Sizes of the data.
-        common: Layers of the shared network.
-        private: Layers of each view's own, ending at the same width.
+        layout: The inputs that it is built for.
+        common: The layers of the shared network.
+        private: The layers of each view's own network, which end at the same width.
     """
 
     provides = frozenset({PRIVATE})
@@ -32,8 +31,8 @@ class CommonPrivateEncoder(Plugin):
     def __init__(self, layout: Layout, common: Layers, private: Layers) -> None:
         super().__init__(layout)
         self.n_inputs = max(layout.n_features)
-        self.common = Chain(self.n_inputs, common)
-        own = [Chain(n, private) for n in layout.n_features]
+        self.common = Perceptron(self.n_inputs, common)
+        own = [Perceptron(n, private) for n in layout.n_features]
         self.private, self.width = nn.ModuleList(own), self.common.width
         same = all(network.width == self.width for network in own)
         self.require(same, "needs common and private layers that end at one width")
@@ -42,23 +41,25 @@ class CommonPrivateEncoder(Plugin):
         rows = torch.cat([F.pad(x, (0, self.n_inputs - x.shape[1])) for x in batch.views])
         codes = self.common(rows, batch.present.flatten()).unflatten(0, batch.present.shape)
         private = per_view(self.private, batch.views, batch)
-        return Encoding(codes, codes.detach(), codes, {PRIVATE: private})
+        return Encoding.of(codes, {PRIVATE: private})
 
 
-class GatedTensorFusion(Plugin):
-    """A low-rank tensor product of the gated common codes, beside the private codes.
+class GatedTensorFusion(Fusion):
+    """The fusion of CAMR (Wu et al. 2023): a low-rank tensor product of the gated common codes.
 
-    Each code's gate is bilinear in that code and the other views' codes. A view is reconstructed
-    from the product and its private code.
+    The gated code is ``o_v = ReLU(W_o[σ(Q(c_v, c_others)) ⊙ ReLU(W_h c_v)])`` with a bilinear Q,
+    and the product is ``f = b + Σ_k w_k ∏_v F_vk [1, o_v]``. The fused code is f beside the private
+    codes. Each view is reconstructed from f and its private code.
 
     Args:
-        layout: Sizes of the data.
-        rank: Of the tensor.
-        dropout: Rate on the gated codes.
-        decoder: Hidden layers of each view's decoder.
+        layout: The inputs that it is built for.
+        rank: The number of terms k.
+        dropout: The rate on the gated codes.
+        decoder: The hidden layers of each view's decoder.
     """
 
     needs = frozenset({PRIVATE})
+    remedy = "Choose model/encoder=common_private."
     provides = frozenset({"reconstructions"})
     min_views = 2
 
@@ -70,24 +71,25 @@ class GatedTensorFusion(Plugin):
         d, n_views = layout.code_width, layout.n_views
         self.width = d * (n_views + 1)
         self.others = [[w for w in range(n_views) if w != v] for v in range(n_views)]
-        self.bilinear = Linear(d * d * (n_views - 1), d)  # three times faster than nn.Bilinear
+        self.bilinear = Linear(d * d * (n_views - 1), d)  # nn.Bilinear is three times slower.
         self.bias = nn.Parameter(torch.zeros(d))
-        self.value, self.output = Chain(d, [d, "relu"]), Chain(d, [d, "relu", dropout])
+        self.value, self.output = Perceptron(d, [d, "relu"]), Perceptron(d, [d, "relu", dropout])
         factors = [nn.init.xavier_normal_(torch.empty(rank, 1 + d, d)) for _ in range(n_views)]
         self.factors = nn.Parameter(torch.stack(factors))
         self.rank_weights = nn.Parameter(nn.init.xavier_normal_(torch.empty(1, rank)))
         decoded = layout.n_features if "reconstructions" in layout.needs else ()
-        self.decoders = nn.ModuleList(Chain(2 * d, [*decoder, n]) for n in decoded)
+        self.decoders = nn.ModuleList(Perceptron(2 * d, [*decoder, n]) for n in decoded)
 
-    def forward(self, encoding: Encoding, batch: Batch) -> Tensor:
+    def forward(self, encoding: Encoding, batch: Batch) -> Fused:
         gated = self._gate(encoding.shared, batch.present) * batch.present[..., None]
         factors = torch.einsum("vbi,vrio->vbro", F.pad(gated, (1, 0), value=1.0), self.factors)
         product = (self.rank_weights.T * reduce(torch.mul, factors)).sum(1) + self.bias
-        private = encoding.parts[PRIVATE]
+        private, parts = encoding.parts[PRIVATE], {}
         if self.training and self.decoders:
             inputs = [torch.cat([product, own], dim=1) for own in private]
-            encoding.parts["reconstructions"] = per_view(self.decoders, inputs, batch)
-        return torch.cat([product, side_by_side(torch.stack(private), batch.present)], dim=1)
+            parts["reconstructions"] = per_view(self.decoders, inputs, batch)
+        code = torch.cat([product, side_by_side(torch.stack(private), batch.present)], dim=1)
+        return Fused(code, parts)
 
     def _gate(self, codes: Tensor, present: Tensor) -> Tensor:
         others = torch.cat([side_by_side(codes[rest], present[rest]) for rest in self.others])
@@ -97,14 +99,18 @@ class GatedTensorFusion(Plugin):
 
 
 class Adversarial(Objective):
-    """A discriminator tells the first view's codes from the others', and the encoder defeats it.
+    """The adversarial term of CAMR (Wu et al. 2023).
+
+    It is ``½[BCE(D(c_1), 1) + Σ_{v>1} BCE(D(c_v), 0)]``. The discriminator D learns to tell the
+    first view's codes from the others'. The encoder gets the reversed gradient, so it learns to
+    make them alike.
 
     Args:
-        layout: Sizes of the data.
-        weight: Weight in the total loss.
+        layout: The inputs that it is built for.
+        weight: Its weight in the total loss.
         layers: The discriminator's hidden layers.
-        frozen: Whether to do as the released code does: the discriminator keeps its random
-            weights, and the encoder helps it.
+        frozen: Whether to do as the released code does, in which the discriminator keeps its random
+            weights and the encoder helps it.
     """
 
     min_views = 2
@@ -118,25 +124,27 @@ class Adversarial(Objective):
     ) -> None:
         super().__init__(layout, weight)
         self.frozen = frozen
-        self.discriminator = Chain(layout.code_width, [*layers, 1]).requires_grad_(not frozen)
+        self.discriminator = Perceptron(layout.code_width, [*layers, 1]).requires_grad_(not frozen)
 
     def forward(self, result: Forward, batch: Batch) -> Tensor:
         codes = result.encoding.codes.flatten(0, 1)
         if not self.frozen:
-            codes = 2 * codes.detach() - codes  # the same values, with the gradient reversed
+            codes = 2 * codes.detach() - codes  # This keeps the values and reverses the gradient.
         logits = self.discriminator(codes, batch.present.flatten()).view_as(batch.present)
         errors = F.softplus(torch.cat([-logits[:1], logits[1:]]))
         return masked_mean(errors, batch.present, 1).sum() / 2
 
 
 class Orthogonality(Objective):
-    """The mean square of ``CᵀP`` for each view's common and private codes.
+    """The orthogonality term of CAMR (Wu et al. 2023): the mean square of ``CᵀP``.
 
+    C and P are a view's common and private codes, with one row per patient.
     Both are centred over the patients who have the view, and each row is scaled to length 1 with
     no gradient through its length.
     """
 
     needs = frozenset({PRIVATE})
+    remedy = "Choose model/encoder=common_private."
 
     def forward(self, result: Forward, batch: Batch) -> Tensor:
         codes = torch.stack([result.encoding.codes, torch.stack(result.encoding.parts[PRIVATE])])

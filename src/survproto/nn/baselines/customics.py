@@ -4,25 +4,27 @@ import torch
 from torch import Tensor
 
 from survproto.nn.baselines.distances import squared_distances
-from survproto.nn.baselines.layered import Chain, LayeredHead, Layers
-from survproto.nn.fusion import side_by_side
-from survproto.nn.layers import masked_mean
-from survproto.nn.plugin import Objective, Plugin, Training
-from survproto.nn.records import Batch, Encoding, Forward, Layout, Prediction
+from survproto.nn.baselines.layered import LayeredHead
+from survproto.nn.layers import Layers, Perceptron, masked_mean, side_by_side
+from survproto.nn.plugin import Fusion, Objective, Training
+from survproto.nn.records import Batch, Encoding, Forward, Fused, Layout, Prediction
 
 # In ``Encoding.parts``, during the second phase only: the ``(B, d)`` sampled central code, and the
 # ``(V, B, d)`` codes decoded from it.
 CENTRAL = "a central code"
 
 
-class CentralAutoencoder(Plugin):
-    """The fused code is the mean of a variational code, as wide as each view's.
+class CentralAutoencoder(Fusion):
+    """The variational autoencoder of CustOmics (Benkirane et al. 2023), over the views' codes.
+
+    It maps ``z = [z_1, ..., z_V]`` to a normal distribution ``N(μ(z), σ²(z))``, and decodes a
+    sample of that back to z. The fused code is μ, which is as wide as each view's code.
 
     Args:
-        layout: Sizes of the data.
-        encoder: Hidden layers from the views' codes.
-        decoder: Hidden layers back to them.
-        n_epochs: The length of training, whose second half is the second phase.
+        layout: The inputs that it is built for.
+        encoder: The hidden layers from the views' codes to μ and σ.
+        decoder: The hidden layers back to the views' codes.
+        n_epochs: The length of training. The autoencoder joins in for its second half.
     """
 
     provides = frozenset({CENTRAL})
@@ -30,26 +32,31 @@ class CentralAutoencoder(Plugin):
     def __init__(self, layout: Layout, encoder: Layers, decoder: Layers, n_epochs: int) -> None:
         super().__init__(layout)
         self.width, joined = layout.code_width, layout.n_views * layout.code_width
-        self.encoder = Chain(joined, [*encoder, 2 * self.width])
-        self.decoder = Chain(self.width, [*decoder, joined, "sigmoid"])
+        self.encoder = Perceptron(joined, [*encoder, 2 * self.width])
+        self.decoder = Perceptron(self.width, [*decoder, joined, "sigmoid"])
         self.switch, self.second_phase = n_epochs // 2, True
 
     def before_epoch(self, training: Training) -> None:
         self.second_phase = training.epoch >= self.switch
 
-    def forward(self, encoding: Encoding, batch: Batch) -> Tensor:
+    def forward(self, encoding: Encoding, batch: Batch) -> Tensor | Fused:
         mean, log_variance = self.encoder(side_by_side(encoding.shared, batch.present)).chunk(2, 1)
         if self.training and self.second_phase:
             sample = mean + torch.randn_like(mean) * (log_variance / 2).exp()
             decoded = self.decoder(sample).unflatten(1, (-1, self.width)).transpose(0, 1)
-            encoding.parts[CENTRAL] = [sample, decoded]
+            return Fused(mean, {CENTRAL: [sample, decoded]})
         return mean
 
 
 class TwoPhaseHead(LayeredHead):
-    """Trains on each view's code in the first phase, and on the central code in the second."""
+    """The head of CustOmics (Benkirane et al. 2023): one perceptron f that serves two phases.
+
+    It is trained on ``f(z_v)`` of each view in the first phase, and on ``f(μ)`` of the central code
+    in the second. Patients are scored by ``f(μ)``. The settings are those of ``LayeredHead``.
+    """
 
     needs = frozenset({CENTRAL})
+    remedy = "Choose model/fusion=central."
 
     def forward(self, fused: Tensor, encoding: Encoding, batch: Batch) -> Prediction:
         if not self.training or CENTRAL in encoding.parts:
@@ -60,17 +67,19 @@ class TwoPhaseHead(LayeredHead):
 
 
 class CentralLoss(Objective):
-    """The central autoencoder's squared error plus ``beta``·MMD to a standard normal.
+    """The central loss of CustOmics (Benkirane et al. 2023): ``mean((ẑ − z)²) + β·MMD``.
 
-    It is zero in the first phase.
+    MMD is the maximum mean discrepancy between the sampled central codes and standard normal draws.
+    The loss is zero in the first phase.
 
     Args:
-        layout: Sizes of the data.
-        weight: Weight in the total loss.
-        beta: Weight of the discrepancy.
+        layout: The inputs that it is built for.
+        weight: Its weight in the total loss.
+        beta: The β above. Larger values hold the central codes closer to a standard normal.
     """
 
     needs = frozenset({CENTRAL})
+    remedy = "Choose model/fusion=central."
 
     def __init__(self, layout: Layout, weight: float = 1.0, beta: float = 1.0) -> None:
         super().__init__(layout, weight)

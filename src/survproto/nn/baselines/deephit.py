@@ -4,23 +4,22 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from survproto.nn.baselines.layered import Chain, Layers
-from survproto.nn.heads import Head
-from survproto.nn.layers import masked_mean
-from survproto.nn.plugin import Objective, Training
+from survproto.nn.layers import Layers, Perceptron, masked_mean
+from survproto.nn.plugin import Head, Objective, Training
 from survproto.nn.records import Batch, Encoding, Forward, Layout, Prediction
 
 
 class TimeBinHead(Head):
-    """A softmax over the time bins and "later", whose hazards the covariates multiply.
+    """The head of DeepHit (Lee et al. 2018): ``P(event in bin k) = softmax_k f(h)``.
 
-    The outputs are ``(n_bins, B)`` hazards ``−log P(outlives the bin | entered it)``, and a bin
-    counts if the patient entered it. The risk is minus the expected number of bins outlived.
+    One more class stands for surviving all bins. The outputs are the ``(n_bins, B)`` hazards
+    ``−log P(survives the bin | entered it)``, multiplied by the covariates' hazard ratio, and a bin
+    counts if the patient entered it. The risk is minus the expected number of bins survived.
 
     Args:
-        layout: Sizes of the data.
-        layers: Hidden layers.
-        n_bins: Each holds an equal share of the training patients' events.
+        layout: The inputs that it is built for.
+        layers: The hidden layers of f.
+        n_bins: The number of bins. Each holds an equal share of the training patients' events.
     """
 
     provides = frozenset({"time bins"})
@@ -28,9 +27,8 @@ class TimeBinHead(Head):
 
     def __init__(self, layout: Layout, layers: Layers, n_bins: int = 10) -> None:
         super().__init__(layout)
-        whole = isinstance(n_bins, int) and n_bins > 0
-        self.require(whole, f"needs a positive whole number of bins, not {n_bins}")
-        self.layers = Chain(layout.fused_width, [*layers, n_bins + 1])
+        self.require(n_bins > 0, f"needs a positive number of bins, not {n_bins}")
+        self.layers = Perceptron(layout.fused_width, [*layers, n_bins + 1])
         self.register_buffer("starts", torch.zeros(n_bins, dtype=torch.float64))
 
     def before_training(self, training: Training) -> None:
@@ -47,9 +45,14 @@ class TimeBinHead(Head):
 
 
 class BinLikelihood(Objective):
-    """The mean of ``−log P(event in its bin)``, or of ``−log P(outlives it)`` if censored."""
+    """The likelihood term of DeepHit (Lee et al. 2018).
+
+    It is the mean of ``−log P(event in the patient's bin)``, or of ``−log P(survives that bin)``
+    for a patient who is censored.
+    """
 
     needs = frozenset({"time bins"})
+    remedy = "Choose model/head=time_bins."
 
     def forward(self, result: Forward, batch: Batch) -> Tensor:
         hazards, last = _hazards_and_last_bin(result)
@@ -59,17 +62,19 @@ class BinLikelihood(Objective):
 
 
 class BinRanking(Objective):
-    """The mean of ``exp((S_i − S_j)/σ)`` over a batch's pairs in which i's event came first.
+    """The ranking term of DeepHit (Lee et al. 2018): the mean of ``exp((S_i − S_j)/σ)``.
 
-    Both survival probabilities are taken at the end of i's bin. Pairs stay within a stratum.
+    The mean runs over the pairs of one batch and stratum in which i's event came first. Both
+    survival probabilities S are taken at the end of i's bin.
 
     Args:
-        layout: Sizes of the data.
-        weight: Weight in the total loss.
-        sigma: The σ.
+        layout: The inputs that it is built for.
+        weight: Its weight in the total loss.
+        sigma: The temperature σ. Smaller values punish misordered pairs more.
     """
 
     needs = frozenset({"time bins"})
+    remedy = "Choose model/head=time_bins."
 
     def __init__(self, layout: Layout, weight: float = 1.0, sigma: float = 0.1) -> None:
         super().__init__(layout, weight)

@@ -5,31 +5,34 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from survproto.nn.baselines.distances import squared_distances
-from survproto.nn.fusion import BilinearFusion
+from survproto.nn.fusion.bilinear import BilinearFusion
 from survproto.nn.plugin import Training
 from survproto.nn.records import Batch, Encoding, Layout
 
-MEDIAN_SAMPLE = 1024  # patients from whom a view's median distance is taken
-OWN_WEIGHT = 2.0  # a patient's affinity to themselves, plus the identity
-SAME = 1e-4  # of the median squared distance: anyone closer is the patient themselves, or a copy
-RESOLUTION = 1e-6  # of the same: neighbours that differ by less are tied
+MEDIAN_SAMPLE = 1024  # A view's median distance is taken from at most this many patients.
+OWN_WEIGHT = 2.0  # This is a patient's affinity to themselves, plus the identity.
+# Both of these are shares of the median squared distance.
+SAME = 1e-4  # Anyone closer is the patient themselves, or a copy.
+RESOLUTION = 1e-6  # Neighbours whose distances differ by less are tied.
 
 
 class GraphFusion(BilinearFusion):
-    """Bilinear fusion ``y``, smoothed over each patient's nearest training patients.
+    """The fusion of FGCNSurv (Wen and Li 2023): bilinear codes y, smoothed over similar patients.
 
-    With affinities ``w`` and degrees ``d_q = 2 + Σ_j w_qj``, the fused code of any patient is
-    ``2·y_q/d_q + Σ_j w_qj·y_j/d_j``. New patients only read the graph. It keeps the training
-    patients' inputs, which are therefore part of a saved model.
+    With affinities w and degrees ``d_q = 2 + Σ_j w_qj``, the fused code of any patient q is
+    ``2·y_q/d_q + Σ_j w_qj·y_j/d_j``, where j runs over the nearest training patients. New patients
+    only read the graph. It keeps the training patients' inputs, which are therefore part of a saved
+    model.
 
     Args:
-        layout: Sizes of the data.
-        n_outputs: Bilinear features.
-        rank: Products summed into each of them.
-        n_neighbours: Links per view, besides the patient themselves.
-        bandwidth: The ρ of the affinity ``exp(−‖x_q − x_j‖²/(ρ·median))``.
+        layout: The inputs that it is built for.
+        n_outputs: The number of bilinear features.
+        rank: The number of products that are summed into each of them.
+        n_neighbours: The number of links per view, besides that to the patient themselves.
+        bandwidth: The ρ in ``w_qj = exp(−‖x_q − x_j‖²/(ρ·median))``. Larger values smooth more.
     """
 
+    full_batch = True
     per_patient = "the standardised omics of all training patients"
     inputs: Tensor  # (n, all features) of the training patients
     present: Tensor  # (V, n)
@@ -45,8 +48,7 @@ class GraphFusion(BilinearFusion):
         bandwidth: float = 0.3,
     ) -> None:
         super().__init__(layout, n_outputs, rank)
-        whole = isinstance(n_neighbours, int) and n_neighbours > 0
-        self.require(whole, f"needs a positive whole number of neighbours, not {n_neighbours}")
+        self.require(n_neighbours > 0, f"needs a positive number of neighbours, not {n_neighbours}")
         self.require(bandwidth > 0, f"needs a positive bandwidth, not {bandwidth}")
         self.n_features, self.n_neighbours = list(layout.n_features), n_neighbours
         self.bandwidth = bandwidth
@@ -71,8 +73,6 @@ class GraphFusion(BilinearFusion):
         self.messages = nodes / _degrees(self._weights)
 
     def forward(self, encoding: Encoding, batch: Batch) -> Tensor:
-        whole = not self.training or len(batch) == len(self.inputs)
-        self.require(whole, "trains on all patients at once: set trainer.batch_size=null")
         links = (self._neighbours, self._weights) if self.training else self._link(batch)
         neighbours, weights = links
         own = super().forward(encoding, batch) / _degrees(weights)

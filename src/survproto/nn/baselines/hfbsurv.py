@@ -5,22 +5,25 @@ from itertools import combinations
 import torch
 from torch import Tensor, nn
 
+from survproto.nn.fast_cpu import Linear
 from survproto.nn.layers import EXCLUDED, masked_mean, signed_sqrt, unit
-from survproto.nn.linear import Linear
-from survproto.nn.plugin import Plugin
+from survproto.nn.plugin import Fusion
 from survproto.nn.records import Batch, Encoding, Layout
 
 
-class HierarchicalFusion(Plugin):
-    """Pools each view with itself and gates it, then pools the pairs of views and weighs them.
+class HierarchicalFusion(Fusion):
+    """The fusion of HFBSurv (Li et al. 2022), which pools within and between views.
 
-    A pair weighs more if both gates are open and its views differ.
+    Each view gives ``g_v = a_v·[z_v, pool(A_v z_v ⊙ A_v z_v)]`` with a sigmoid gate a_v, and each
+    pair gives ``m_uv = pool(B g_u ⊙ B g_v)``. The fused code is ``[Σ g_v, Σ α_uv m_uv]``, where α
+    is the softmax over pairs of ``(a_u + a_v)/(0.5 + softmax(g_u)·softmax(g_v))``. So a pair weighs
+    more if both gates are open and its views differ.
 
     Args:
-        layout: Sizes of the data.
-        n_outputs: Features of each pooling.
-        rank: Products summed into each of them.
-        dropout: Rate on the products.
+        layout: The inputs that it is built for.
+        n_outputs: The number of values that ``pool`` gives.
+        rank: The number of products that are summed into each of them.
+        dropout: The rate on the products.
     """
 
     min_views = 2

@@ -1,115 +1,59 @@
-"""Networks written as a list of layers, such as ``[256, norm, relu, 0.2, 64]``."""
-
-from collections.abc import Callable, Sequence
+"""An encoder and a head whose shape is a list of layers, such as ``[256, norm, relu, 0.2, 64]``."""
 
 import torch
 from torch import Tensor, nn
 
-from survproto.errors import UserError
-from survproto.nn.heads import Head
-from survproto.nn.layers import Dropout, MaskedBatchNorm, Stack
-from survproto.nn.linear import Linear
-from survproto.nn.plugin import Plugin
+from survproto.nn.layers import Layers, Perceptron, per_view
+from survproto.nn.plugin import Encoder, Head
 from survproto.nn.records import Batch, Encoding, Layout, Prediction
 
-Layers = Sequence[int | float | str]
 
+class LayeredEncoder(Encoder):
+    """A perceptron ``z_v = f_v(x_v)`` for each view, of any shape.
 
-class Highway(nn.Module):
-    """``g·ReLU(Ah + a) + (1 − g)·h``, with the gate ``g = σ(Gh + b)``."""
-
-    def __init__(self, width: int) -> None:
-        super().__init__()
-        self.gate, self.transform = Linear(width, width), Linear(width, width)
-
-    def forward(self, input: Tensor) -> Tensor:
-        return input + self.gate(input).sigmoid() * (self.transform(input).relu() - input)
-
-
-_NAMED: dict[str, Callable[[int], nn.Module]] = {
-    "norm": MaskedBatchNorm,
-    "highway": Highway,
-    "relu": lambda _: nn.ReLU(),
-    "leaky": lambda _: nn.LeakyReLU(0.2),
-    "selu": lambda _: nn.SELU(),
-    "tanh": lambda _: nn.Tanh(),
-    "sigmoid": lambda _: nn.Sigmoid(),
-}
-
-
-class Chain(Stack):
-    """Layers in the order listed.
+    With a sum for the fusion, it is the first layer of DeepSurv (Katzman et al. 2018) and DeepHit.
+    It is also the encoder of HFBSurv, CustOmics and FGCNSurv.
 
     Args:
-        width: Of the input. The attribute of this name is the output's.
-        layers: A whole number is an affine layer of that width, a number below 1 is a dropout
-            rate, and a word names batch normalisation, a highway layer or an activation.
-    """
-
-    def __init__(self, width: int, layers: Layers) -> None:
-        super().__init__()
-        for layer in layers:
-            if isinstance(layer, str) and layer in _NAMED:
-                self.append(_NAMED[layer](width))
-            elif isinstance(layer, int | float) and 0 <= layer < 1:
-                self.append(Dropout(layer))
-            elif isinstance(layer, int) and layer > 0:
-                self.append(Linear(width, layer))
-                width = layer
-            else:
-                raise UserError(
-                    f"There is no layer {layer!r}: give a width, a dropout rate below 1, "
-                    f"or one of {', '.join(_NAMED)}."
-                )
-        self.width = width
-
-
-def per_view(networks: nn.ModuleList, inputs: Sequence[Tensor], batch: Batch) -> list[Tensor]:
-    """Each view's network on its input, with statistics from the patients who have the view."""
-    views = zip(networks, inputs, batch.present, strict=True)
-    return [network(x, None if batch.complete else present) for network, x, present in views]
-
-
-class LayeredEncoder(Plugin):
-    """One chain of layers per view.
-
-    Args:
-        layout: Sizes of the data.
-        layers: From the features to the code.
-        decoder: Hidden layers from the code back to the features, if some plugin needs that.
+        layout: The inputs that it is built for.
+        layers: The layers from the features to the code.
+        decoder: The hidden layers from the code back to the features, if another plugin needs
+            those.
     """
 
     provides = frozenset({"reconstructions"})
 
     def __init__(self, layout: Layout, layers: Layers, decoder: Layers = ()) -> None:
         super().__init__(layout)
-        encoders = [Chain(n, layers) for n in layout.n_features]
+        encoders = [Perceptron(n, layers) for n in layout.n_features]
         self.encoders, self.width = nn.ModuleList(encoders), encoders[0].width
         same = all(encoder.width == self.width for encoder in encoders)
         self.require(same, "needs a layer that gives all views' codes one width")
         decoded = layout.n_features if "reconstructions" in layout.needs else ()
-        self.decoders = nn.ModuleList(Chain(self.width, [*decoder, n]) for n in decoded)
+        self.decoders = nn.ModuleList(Perceptron(self.width, [*decoder, n]) for n in decoded)
 
     def forward(self, batch: Batch) -> Encoding:
         views, parts = per_view(self.encoders, batch.views, batch), {}
         if self.training and self.decoders:
             parts["reconstructions"] = per_view(self.decoders, views, batch)
         codes = torch.stack(views)
-        return Encoding(codes, codes.detach(), codes, parts)
+        return Encoding.of(codes, parts)
 
 
 class LayeredHead(Head):
-    """One log-hazard from a chain of layers on the fused code.
+    """The log-hazard ``r = f(h) + β·c``, with a perceptron f, as in DeepSurv (Katzman et al. 2018).
+
+    Here h is the fused code and c holds the covariates.
 
     Args:
-        layout: Sizes of the data.
-        layers: They end at width 1.
-        bound: If given, the omics' share ``s`` becomes ``bound·(2σ(s) − 1)``.
+        layout: The inputs that it is built for.
+        layers: The layers of f, which end at width 1.
+        bound: If given, ``f(h)`` is squeezed to ``bound·(2σ(f(h)) − 1)``, as in HFBSurv and CAMR.
     """
 
     def __init__(self, layout: Layout, layers: Layers, bound: float | None = None) -> None:
         super().__init__(layout)
-        self.layers, self.bound = Chain(layout.fused_width, layers), bound
+        self.layers, self.bound = Perceptron(layout.fused_width, layers), bound
         self.require(self.layers.width == 1, f"needs layers that end at width 1, not {layers}")
         self.require(bound is None or bound > 0, f"needs a positive bound, not {bound}")
 

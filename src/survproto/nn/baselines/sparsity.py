@@ -7,18 +7,18 @@ from survproto.nn.records import Batch, Forward, Layout
 
 
 class Sparsity(Objective):
-    """``‖θ‖₁`` over the encoder, the fusion and the head. The covariates' path is left free."""
+    """The penalty ``‖θ‖₁`` of HFBSurv (Li et al. 2022) and CAMR (Wu et al. 2023).
+
+    It covers the weights θ of the encoder, the fusion and the head, except those of the covariates.
+    """
 
     def __init__(self, layout: Layout, weight: float = 1.0) -> None:
         super().__init__(layout, weight)
-        self.penalised: list[Tensor] = []  # a plain list, since other plugins own them
+        self.penalised: list[Tensor] = []  # A plain list, since other plugins own these weights.
 
     def before_training(self, training: Training) -> None:
-        self.penalised = [
-            parameter
-            for name, parameter in training.network.named_parameters()
-            if parameter.requires_grad and not name.startswith(("objectives.", "head.clinical"))
-        ]
+        parts = (training.network.encoder, training.network.fusion, training.network.head)
+        self.penalised = [weight for part in parts for weight in part.penalised_parameters()]
 
     def forward(self, result: Forward, batch: Batch) -> Tensor:
         return sum((p.abs().sum() for p in self.penalised), batch.covariates.new_zeros(()))

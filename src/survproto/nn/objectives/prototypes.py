@@ -1,6 +1,7 @@
 """PCLSurv's prototypical contrast."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -13,19 +14,25 @@ from survproto.nn.records import Batch, Forward, Layout
 
 
 class PrototypeContrast(Objective):
-    """Equation 10: each fused code should point at its nearest centroid, for every K at once.
+    """Pulls each fused code toward its cluster's centre (PCLSurv, Li et al. 2025, equation 10).
+
+    For each K, k-means gives the prototypes c_1 ... c_K. The loss is the mean, over patients and K,
+    of ``−log(exp(cos(h, c_own)/σ) / Σ_k exp(cos(h, c_k)/σ))``, where c_own is nearest to the fused
+    code h.
 
     Args:
-        layout: Sizes of the data.
-        weight: Weight in the total loss.
-        k: One number of clusters, or several. Those not below the number of patients are skipped.
-        temperature: Divides the cosine similarities; the paper's σ.
+        layout: The inputs that it is built for.
+        weight: Its weight in the total loss.
+        k: One number of clusters, or several. Any that is not below the number of patients is
+            skipped.
+        temperature: The σ above. Smaller values pull harder on codes between two prototypes.
         refresh: ``epoch`` clusters all training patients before each epoch, starting from the last
-            centroids. ``batch`` clusters each batch afresh, as the released code does; that leaves
-            the device at every step.
+            centroids. ``batch`` clusters each batch afresh, as the released code does, which makes
+            a GPU wait at every step.
         device: Where k-means runs: ``auto``, ``cpu`` or ``gpu``.
-        iterations: Of k-means.
-        restarts: Of k-means, when it starts afresh.
+        iterations: The number of k-means iterations.
+        restarts: The number of k-means runs to choose from, when there are no centroids to start
+            at.
     """
 
     centroids: Tensor  # (len(k), max(k), width), padded
@@ -44,8 +51,9 @@ class PrototypeContrast(Objective):
     ) -> None:
         super().__init__(layout, weight)
         self.ks = sorted(set(k)) if isinstance(k, Sequence) else [k]
-        whole = all(isinstance(n, int) and n >= 2 for n in self.ks)
-        self.require(whole and bool(self.ks), f"needs whole numbers of 2 or more for k, not {k}")
+        self.require(
+            min(self.ks, default=0) >= 2, f"needs whole numbers of 2 or more for k, not {k}"
+        )
         self.require(temperature > 0, "needs a positive temperature")
         self.require(refresh in {"epoch", "batch"}, f"has no refresh {refresh!r}: epoch or batch")
         self.temperature, self.refresh = temperature, refresh
@@ -62,6 +70,14 @@ class PrototypeContrast(Objective):
         if self.refresh == "epoch":
             training.network.prepare_evaluation(training)
             self._cluster(training.network.codes(training.patients), warm=training.epoch > 0)
+
+    def facts(self) -> dict[str, Any]:
+        return {"kmeans": self.kmeans.device}
+
+    def labels(self, fused: Tensor) -> dict[str, Tensor]:
+        """The nearest prototype, at the K nearest to three groups, which a reader can follow."""
+        level = min(range(len(self.ks)), key=lambda row: abs(self.ks[row] - 3))
+        return {"prototype": self.assign(fused)[level]}
 
     def _cluster(self, codes: Tensor, warm: bool) -> None:
         codes = codes.detach().float()

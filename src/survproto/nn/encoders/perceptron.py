@@ -1,4 +1,4 @@
-"""The papers' encoders: one perceptron per view, with optional EMA copy, decoder and projectors."""
+"""The papers' encoders: one perceptron per view."""
 
 from collections.abc import Sequence
 from copy import deepcopy
@@ -7,28 +7,32 @@ from itertools import permutations
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
+from torch.optim.swa_utils import get_ema_multi_avg_fn
 
-from survproto.nn.layers import MaskedBatchNorm, mlp
-from survproto.nn.plugin import Plugin, Training
+from survproto.nn.layers import MaskedBatchNorm, Perceptron, per_view, with_relus
+from survproto.nn.plugin import Encoder, Training
 from survproto.nn.records import Batch, Encoding, Layout
 
 
-class PerceptronEncoder(Plugin):
-    """PCLSurv's autoencoder (its equations 1 and 2) and SLCGF's Siamese encoder.
+class PerceptronEncoder(Encoder):
+    """PCLSurv's autoencoder (Li et al. 2025, equations 1 and 2) and SLCGF's Siamese encoder.
 
-    Decoders and projectors are built when another plugin needs them.
+    Each view has a perceptron ``z_v = f_v(x_v)``. If another plugin needs them, it also has a
+    decoder ``x̂_v = g_v(z_v)`` and a projector ``p_vm(z_v)`` onto each other view m. With a
+    momentum μ, a target copy of each perceptron follows it as a moving average:
+    ``θ' ← μ θ' + (1 − μ) θ`` before each step.
 
     Args:
-        layout: Sizes of the data.
-        widths: Hidden widths, then the code's. The decoder mirrors them.
-        batch_norm: Whether to normalise every layer, the code without affine terms.
-        dropout: Rates after the first hidden layers.
+        layout: The inputs that it is built for.
+        widths: The hidden widths, and then the code's. The decoder mirrors them.
+        batch_norm: Whether to normalise every layer. The code is normalised without affine terms.
+        dropout: The rates after the first hidden layers.
         unit_inputs: Whether each patient's vector is first standardised and scaled to length 1.
-        momentum: Share of its weights that the EMA target keeps at each step; ``None`` for no EMA.
+        momentum: The μ above, or ``None`` for no target copy.
         branch: Which codes the fusion reads, ``online`` or ``target``. Through ``target``, no
-            gradient of the survival loss reaches the encoders.
+            gradient of the survival loss reaches the perceptrons.
         project: Whether the fusion reads each code's mean projection onto the other views.
-        projector_width: Hidden width of the projectors.
+        projector_width: The hidden width of the projectors.
     """
 
     provides = frozenset({"reconstructions", "projections"})
@@ -57,28 +61,32 @@ class PerceptronEncoder(Plugin):
 
         self.online = nn.ModuleList()
         for n_features in layout.n_features:
-            network = mlp([n_features, *widths], batch_norm=batch_norm, dropout=dropout)
+            network = Perceptron(
+                n_features, with_relus(widths, dropout, batch_norm), not batch_norm
+            )
             if batch_norm:
                 network.append(MaskedBatchNorm(self.width, affine=False))
             self.online.append(network)
         self.target = None if momentum is None else deepcopy(self.online).requires_grad_(False)
         decoded = layout.n_features if "reconstructions" in layout.needs else ()
-        self.decoders = nn.ModuleList(mlp([*reversed(widths), n]) for n in decoded)
+        self.decoders = nn.ModuleList(
+            Perceptron(self.width, with_relus([*reversed(widths[:-1]), n])) for n in decoded
+        )
         projected = self.project or "projections" in layout.needs
         self.pairs = list(permutations(range(layout.n_views), 2)) if projected else []
         self.projectors = nn.ModuleList(
-            mlp([self.width, projector_width, self.width]) for _ in self.pairs
+            Perceptron(self.width, with_relus([projector_width, self.width])) for _ in self.pairs
         )
 
     def before_step(self) -> None:
         if self.target is not None and self.momentum is not None:
             target, online = list(self.target.parameters()), list(self.online.parameters())
-            torch._foreach_lerp_(target, online, 1 - self.momentum)  # type: ignore[arg-type]
+            get_ema_multi_avg_fn(self.momentum)(target, online, None)
 
     def before_evaluation(self, training: Training) -> None:
         """Take the online networks' batch statistics afresh, if they are the ones that score.
 
-        Their weights move so fast that running averages describe a network that is gone.
+        Their weights move so fast that running averages would describe an earlier network.
         """
         norms = [layer for layer in self.online.modules() if isinstance(layer, MaskedBatchNorm)]
         if norms and self._scoring is self.online:
@@ -92,7 +100,7 @@ class PerceptronEncoder(Plugin):
         return self.target if self.target and self.branch == "target" else self.online
 
     def forward(self, batch: Batch) -> Encoding:
-        if not self.training:  # only the branch that the fusion reads is needed
+        if not self.training:  # Only the branch that the fusion reads is needed.
             codes = self._encode(self._scoring, batch)
             return Encoding(codes, codes, self._share(codes))
 
@@ -107,12 +115,10 @@ class PerceptronEncoder(Plugin):
         return Encoding(codes, targets, shared, parts)
 
     def _encode(self, networks: nn.ModuleList, batch: Batch) -> Tensor:
-        codes = []
-        for network, x, present in zip(networks, batch.views, batch.present, strict=True):
-            if self.unit_inputs:
-                x = F.layer_norm(x, x.shape[1:]) * x.shape[1] ** -0.5
-            codes.append(network(x, None if batch.complete else present))
-        return torch.stack(codes)
+        inputs = batch.views
+        if self.unit_inputs:
+            inputs = tuple(F.layer_norm(x, x.shape[1:]) * x.shape[1] ** -0.5 for x in inputs)
+        return torch.stack(per_view(networks, inputs, batch))
 
     def _projections(self, codes: Tensor) -> list[Tensor]:
         views = codes.unbind()

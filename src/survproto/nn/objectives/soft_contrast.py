@@ -1,4 +1,4 @@
-"""Contrastive terms between patients of one batch."""
+"""SLCGF's contrastive terms, whose labels are soft."""
 
 from itertools import permutations
 from typing import Any
@@ -11,44 +11,22 @@ from survproto.nn.plugin import Objective
 from survproto.nn.records import Batch, Forward, Layout
 
 
-class SampleContrast(Objective):
-    """PCLSurv's equation 5: a patient's views should be closer to each other than to anyone else's.
-
-    A code's similarity with itself is left out. Patients with one view serve only as negatives.
-    """
-
-    min_views = 2
-
-    def __init__(self, layout: Layout, weight: float = 1.0, temperature: float = 0.2) -> None:
-        super().__init__(layout, weight)
-        self.require(temperature > 0, "needs a positive temperature")
-        self.temperature = temperature
-
-    def forward(self, result: Forward, batch: Batch) -> Tensor:
-        n_views, n = batch.present.shape
-        codes, present = unit(result.encoding.codes).flatten(0, 1), batch.present.flatten()
-        excluded = ~(present[:, None] & present)
-        excluded.diagonal().fill_(True)
-        logits = (codes @ codes.T / self.temperature).masked_fill(excluded, EXCLUDED)
-        by_patient = logits.view(n_views, n, -1).transpose(0, 1).flatten(1)
-        log_p = by_patient.log_softmax(1).view(n, n_views * n_views, n)
-        own = log_p.diagonal(dim1=0, dim2=2).logsumexp(0)
-        return -masked_mean(own, batch.present.sum(0) > 1)
-
-
 class SoftContrast(Objective):
-    """SLCGF's contrast against soft labels from a random walk over the batch's target codes.
+    """SLCGF's contrastive loss ``ℓ(a, b, P) = −(1/B) Σ_ij P_ij log softmax_j(cos(a_i, b_j)/τ)``.
+
+    The soft labels ``P = αI + (1 − α) Mˢ`` come from a random walk of s steps over the batch, whose
+    transition matrix M is the affinity between target codes, with rows that sum to 1.
 
     Args:
-        layout: Sizes of the data.
-        weight: Weight in the total loss.
-        temperature: Divides the cosine similarities.
-        affinity: ``heat``: exp(−d²/bandwidth); ``cosine``: (1 + cos)/2; ``euclidean``: 1/(1 + d),
-            where d is the distance between codes of length 1.
-        bandwidth: Of the heat kernel.
-        steps: Length of the walk.
-        alpha: Share of the label that stays on the patient; 1 gives ordinary contrast.
-        divide_by_batch: Whether to divide once more by the batch size, as the released code does.
+        layout: The inputs that it is built for.
+        weight: Its weight in the total loss.
+        temperature: The τ above. Smaller values weigh the nearest codes more.
+        affinity: With d the distance between codes of length 1, ``heat`` is exp(−d²/bandwidth),
+            ``cosine`` is (1 + cos)/2, and ``euclidean`` is 1/(1 + d).
+        bandwidth: The width of the heat kernel. Larger values spread the labels further.
+        steps: The length s of the walk.
+        alpha: The share α of a label that stays on the patient. At 1, this is ordinary contrast.
+        divide_by_batch: Whether to divide by B once more, as the released code does.
     """
 
     def __init__(
@@ -97,7 +75,10 @@ class SoftContrast(Objective):
 
 
 class IntraViewContrast(SoftContrast):
-    """Each view's online codes against its own target codes."""
+    """SLCGF's intra-view term: the mean over views v of ``ℓ(z_v, z'_v, P_v)``.
+
+    It contrasts a view's codes z with its own target codes z'. ``SoftContrast`` defines ℓ and P.
+    """
 
     def forward(self, result: Forward, batch: Batch) -> Tensor:
         codes, targets, present = result.encoding.codes, result.encoding.targets, batch.present
@@ -105,16 +86,19 @@ class IntraViewContrast(SoftContrast):
 
 
 class InterViewContrast(SoftContrast):
-    """Each view's projection onto another view against that view's target codes.
+    """SLCGF's inter-view term: the mean over views v ≠ m of ``ℓ(p_vm(z_v), z'_m, P_m)``.
+
+    It contrasts a view's projection p onto another view with that view's target codes z'.
+    ``SoftContrast`` defines ℓ and P.
 
     Args:
-        layout: Sizes of the data.
-        separate_labels: Whether the walk runs over the projections, instead of sharing the
-            intra-view term's labels.
+        layout: The inputs that it is built for.
+        separate_labels: Whether the walk runs over the projections instead of the target codes.
         **settings: Those of ``SoftContrast``.
     """
 
     needs = frozenset({"projections"})
+    remedy = "Choose an encoder that does, such as model/encoder=autoencoder."
     min_views = 2
     pairs: Tensor
 

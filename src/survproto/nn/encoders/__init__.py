@@ -1,0 +1,1 @@
+"""Encoders, which turn each view into a code."""

@@ -1,0 +1,1 @@
+"""Fusions, which join the codes of a patient's views into one."""

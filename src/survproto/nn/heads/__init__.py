@@ -1,0 +1,1 @@
+"""Heads, which turn the fused code and the covariates into a risk."""

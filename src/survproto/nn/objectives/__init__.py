@@ -1,0 +1,1 @@
+"""Objectives, the terms of the training loss."""
