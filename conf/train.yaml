@@ -15,6 +15,7 @@ cv:
   inner_folds: null  # scores from inside each training fold, for choosing among settings
   seed: 0
   fixed: true  # use the cohort's folds.csv, if it has one
+  groups: null  # a clinical column, or site: patients who share its value stay in one fold
 
 trainer:
   max_epochs: ${trainer.epochs.${protocol}}

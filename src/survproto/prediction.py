@@ -46,7 +46,7 @@ def predict(config: Config, folder: Path) -> tuple[dict[str, pd.DataFrame], Resu
     dataset = provenance.complete(config["dataset"])
     cohort = build(dataset, **needs_of(model))
     keep_apart(folder, dataset.get("path"))
-    tables, validation = score_new_patients(model, provenance, cohort)
+    tables, validation = score_new_patients(model, provenance, cohort, config)
     identity = {"data": cohort.fingerprint(), "model": read_json(path / "model.json")["sha256"]}
     with claim(folder, identity):
         record = {

@@ -14,7 +14,7 @@ from survproto.errors import UserError
 
 # Spreadsheets run a cell that starts with = + - or @, and show it as text after an apostrophe.
 _FORMULA = r"'*[=+\-@\t\r]"
-_TEXT_COLUMNS = ("patient", "stratum", "view", "feature")
+_TEXT_COLUMNS = ("patient", "stratum", "site", "view", "feature")
 
 
 @contextmanager

@@ -15,8 +15,10 @@ from pydantic import NonNegativeInt, PositiveInt
 
 from survproto.config import build, build_as, digest, plugin_sources
 from survproto.data.cohort import Cohort
-from survproto.data.folds import Fold
+from survproto.data.folds import Fold, first_copies
+from survproto.data.twins import separate_twins
 from survproto.errors import UnsavableModelError
+from survproto.evaluation.annotations import with_used_annotations
 from survproto.evaluation.cross_validation import CrossValidation
 from survproto.evaluation.parallel import run_jobs, with_threads
 from survproto.evaluation.results import FoldResult, Results
@@ -84,8 +86,9 @@ class Experiment:
         cv = {**config["cv"], "protocol": config["protocol"]}
         self.validation: CrossValidation = build_as(CrossValidation, cv, "cv")
         self.estimator: Estimator = build(config["model"])
-        self.cohort: Cohort = cohort or build(config["dataset"])
-        self.folds = self.validation.split(self.cohort)
+        self.cohort, twins = separate_twins(cohort or build(config["dataset"]))
+        self.distinct = self.cohort[first_copies(self.cohort, twins)]
+        self.folds = self.validation.split(self.cohort, twins)
         self.fingerprint = self.cohort.fingerprint()
         # Workers are forked later, and would hang if this process had started OpenMP's threads.
         self.n_gpus = with_threads(partial(self.estimator.prepare, self.cohort), 1)
@@ -147,7 +150,7 @@ class Experiment:
                         )
         return Results.gather(
             done,
-            self.cohort,
+            with_used_annotations(self.cohort, config),
             experiment=config["name"],
             protocol=config["protocol"],
             fingerprint=self.fingerprint,
@@ -176,7 +179,7 @@ class Experiment:
 
     def _save_final_model(self, folder: Path) -> None:
         """Fit on all patients, for scoring new ones."""
-        model = replace(self.estimator, context=FitContext("final", folder)).fit(self.cohort)
+        model = replace(self.estimator, context=FitContext("final", folder)).fit(self.distinct)
         try:
             save_model(model, Provenance.of(self.config, self.cohort), folder / schema.MODEL)
         except UnsavableModelError as error:

@@ -10,6 +10,7 @@ from sklearn.base import clone
 
 from survproto import SurvivalModel
 from survproto.errors import UserError
+from survproto.models.store import checksum
 from survproto.storage import read_csv, read_json
 
 STORED = Path(__file__).parent / "format_1"
@@ -161,10 +162,12 @@ def test_other_measurements_are_refused_with_the_evidence(predict, view, change,
     assert message in predict(folder).error
 
 
-def edited(change):
+def edited(change, signed=True):
     def damage(folder):
         content = read_json(folder / "model.json")
         change(content)
+        if signed:
+            content["sha256"] = checksum(content, (folder / "weights.safetensors").read_bytes())
         (folder / "model.json").write_text(json.dumps(content))
 
     return damage
@@ -184,7 +187,9 @@ def cut(name):
         (cut("weights.safetensors"), "cut short"),
         (cut("model.json"), "damaged"),
         (edited(lambda content: content.pop("state")), "damaged"),
-        (edited(lambda content: content.update(format=2)), "format 2.*Upgrade"),
+        (edited(lambda content: content.update(format=9)), "format 9.*Upgrade"),
+        (edited(lambda content: content["state"].update(threshold=0.5), signed=False), "altered"),
+        (edited(lambda content: content.update(format=1), signed=False), "altered"),
         (
             edited(lambda content: content["provenance"]["settings"].update(seed="${oc.env:HOME}")),
             "interpolation",

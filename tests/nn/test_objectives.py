@@ -9,7 +9,7 @@ import torch
 from helpers import batch, cohort, estimator
 from scipy.special import log_softmax
 from sklearn.cluster import KMeans as ReferenceKMeans
-from sklearn.metrics.pairwise import cosine_similarity
+from sklearn.metrics.pairwise import cosine_similarity, pairwise_distances_argmin
 from torchsurv.loss.cox import neg_partial_log_likelihood
 
 from survproto import nn
@@ -145,15 +145,17 @@ def test_kmeans_refuses_an_absent_gpu(monkeypatch):
 
 def test_prototypes_are_the_centres_of_the_training_patients_at_each_epoch():
     train = cohort()
-    overrides = ["model.objectives.prototypes.k=3", "trainer.max_epochs=3", "model.optimizer.lr=0"]
-    model = estimator("pclsurv", *overrides).fit(train)
-    table = model.embed(train)
-    centres = table.groupby("prototype").mean().to_numpy()
+    overrides = ["model.objectives.prototypes.k=3", "model.optimizer.lr=0.02"]
+    earlier, model = (
+        estimator("pclsurv", *overrides, f"trainer.max_epochs={n}").fit(train) for n in (2, 3)
+    )
+    codes = earlier.embed(train).drop(columns="prototype").to_numpy()
     centroids = model.network.objectives["prototypes"].centroids[0].numpy()
+    nearest = pairwise_distances_argmin(codes, centroids)
+    centres = [codes[nearest == k].mean(0) for k in range(3)]
     np.testing.assert_allclose(centroids, centres, atol=1e-5)
-    codes = table.drop(columns="prototype").to_numpy()
     log_p = log_softmax(cosine_similarity(codes, centres), axis=1)
-    expected = -log_p[np.arange(len(train)), table.prototype].mean()
+    expected = -log_p[np.arange(len(train)), nearest].mean()
     assert model.log.history["loss/prototypes"].iloc[-1] == pytest.approx(expected, rel=1e-4)
 
 

@@ -24,7 +24,7 @@ def train(config: Config, folder: Path) -> None:
         summary = workflows.train(config, folder, progress=advance)
     display.results(summary)
     n_folds = len(summary["folds"]) // config["cv"]["repeats"]
-    if n_folds != config["cv"]["folds"]:
+    if n_folds != config["cv"]["folds"] and not config["cv"]["groups"]:
         display.say(
             f"The cohort's folds file set {n_folds} folds; cv.fixed=false would draw new ones."
         )

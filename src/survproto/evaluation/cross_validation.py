@@ -8,16 +8,16 @@ import numpy as np
 import pandas as pd
 
 from survproto.concordance import harrell_c
-from survproto.data.cohort import DAYS_PER_YEAR, STANDARD_COVARIATES, Cohort
+from survproto.data.cohort import STANDARD_COVARIATES, Cohort
 from survproto.data.folds import Fold, make_folds
+from survproto.data.sites import groups
 from survproto.errors import UserError
-from survproto.evaluation.metrics import Scores, score
+from survproto.evaluation.metrics import Scores
+from survproto.evaluation.predictions import prediction_tables, score_table
 from survproto.evaluation.results import FoldResult
 from survproto.models.estimator import Estimator
 from survproto.models.ridge import ClinicalCox
-from survproto.runs.schema import FOLD_FACTS, SURVIVAL_COLUMNS
-
-N_CURVE_TIMES = 61
+from survproto.runs.schema import FOLD_FACTS
 
 
 @dataclass(frozen=True)
@@ -31,6 +31,7 @@ class CrossValidation:
         inner_folds: The number of folds inside each training set, to choose among settings.
         seed: The seed of the splits.
         fixed: Whether a cohort's own folds, if it has any, take the place of ``folds``.
+        groups: A clinical column, or ``site``. Patients who share its value stay in one fold.
     """
 
     protocol: str = "heldout"
@@ -39,6 +40,7 @@ class CrossValidation:
     inner_folds: int | None = None
     seed: int = 0
     fixed: bool = True
+    groups: str | None = None
 
     def __post_init__(self) -> None:
         if self.protocol not in {"heldout", "paper"}:
@@ -54,14 +56,15 @@ class CrossValidation:
                 "cv.inner_folds cannot be used with protocol=paper, in which the test fold tunes."
             )
 
-    def split(self, cohort: Cohort) -> list[Fold]:
-        """The test folds of every repeat."""
-        return make_folds(cohort, self.folds, self.repeats, self.seed, self.fixed)
+    def split(self, cohort: Cohort, twins: np.ndarray) -> list[Fold]:
+        """The folds of every repeat, for a cohort with these ``find_twins``."""
+        together = groups(cohort, self.groups) if self.groups else None
+        return make_folds(cohort, self.folds, self.repeats, self.seed, self.fixed, together, twins)
 
     def run(self, estimator: Estimator, cohort: Cohort, fold: Fold, explain: bool) -> FoldResult:
         """Train without the fold and score it. ``explain`` adds attributions and codes."""
         started = time.perf_counter()
-        train, test = cohort[~fold.test], cohort[fold.test]
+        train, test = cohort[fold.train], cohort[fold.test & fold.counted]
         seed = int(
             np.random.SeedSequence([estimator.seed, fold.repeat, fold.fold]).generate_state(1)[0]
         )
@@ -71,17 +74,13 @@ class CrossValidation:
             n_inner = self.inner_folds or estimator.calibration_folds
             model = replace(estimator, seed=seed, calibration_folds=n_inner).fit(train)
 
-        tables = prediction_tables(model, test, cohort.observed.time.max())
-        risk = tables["predictions"].risk.to_numpy()
-        scores = score(
-            risk, test, train.observed, partial(model.survival, risk) if model.calibration else None
-        )
-        if (clinical := _clinical_risk(train, test)) is not None:
-            tables["predictions"]["clinical_risk"] = clinical
-            outcome = test.observed
-            scores.add(
-                "clinical_c_index", partial(harrell_c, clinical, outcome.time, outcome.event)
-            )
+        tables = prediction_tables(model, cohort, cohort.observed.time.max(), fold.test)
+        predictions = tables["predictions"]
+        if not model.clinical and (baseline := _standard_clinical_model(train)):
+            predictions["clinical_risk"] = baseline.predict(_with_standard(cohort[fold.test]))
+        if not fold.counted.all():
+            predictions["validated"] = fold.counted[fold.test]
+        scores = score_table(model, predictions[fold.counted[fold.test]], test, train.observed)
         tables["history"] = model.log.history
         if explain and fold.repeat == 0:
             tables |= _explanations(model, train, test)
@@ -96,36 +95,16 @@ class CrossValidation:
         return FoldResult.of(fold.repeat, fold.fold, test, tables, scores, facts)
 
 
-def prediction_tables(model: Estimator, cohort: Cohort, longest: float) -> dict[str, pd.DataFrame]:
-    """``predictions`` and, if the model is calibrated, ``curves`` up to ``longest`` days."""
-    risk = model.predict(cohort)
-    table = pd.DataFrame({"patient": cohort.patients, "risk": risk})
-    if cohort.outcome:
-        table["time"] = cohort.outcome.time
-        table["event"] = pd.Series(cohort.outcome.event, dtype="Int8").where(table.time.notna())
-    table["risk_group"] = np.where(risk > model.threshold, "high", "low")
-    if cohort.strata is not None:
-        table["stratum"] = cohort.strata
-    if model.calibration is None:
-        return {"predictions": table}
-    years, columns = map(list, zip(*SURVIVAL_COLUMNS.items(), strict=True))
-    table[columns] = model.survival(risk, DAYS_PER_YEAR * np.array(years))
-    times = np.unique(np.floor(np.linspace(0, longest, N_CURVE_TIMES)).astype(int))
-    curves = pd.DataFrame(model.survival(risk, times).round(6), columns=times.astype(str))
-    return {"predictions": table, "curves": pd.concat([table.patient, curves], axis=1)}
+def _standard_clinical_model(train: Cohort) -> Estimator | None:
+    """What a model without covariates is compared with: one of age, sex, stage and grade."""
+    train = _with_standard(train)
+    return None if train.covariates.columns.empty else ClinicalCox(calibration_folds=0).fit(train)
 
 
-def _clinical_risk(train: Cohort, test: Cohort) -> np.ndarray | None:
-    """What the covariates, and age, sex, stage and grade, predict without any omics."""
-
-    def clinical(cohort: Cohort) -> Cohort:
-        taken = {name.casefold() for name in cohort.covariates}
-        standard = cohort.annotations.filter([c for c in STANDARD_COVARIATES if c not in taken])
-        return replace(cohort, covariates=cohort.covariates.assign(**standard))
-
-    if clinical(train).covariates.columns.empty:
-        return None
-    return ClinicalCox(calibration_folds=0).fit(clinical(train)).predict(clinical(test))
+def _with_standard(cohort: Cohort) -> Cohort:
+    taken = {name.casefold() for name in cohort.covariates}
+    standard = cohort.annotations.filter([c for c in STANDARD_COVARIATES if c not in taken])
+    return replace(cohort, covariates=cohort.covariates.assign(**standard))
 
 
 def _inner_c_index(model: Estimator, train: Cohort) -> float | None:

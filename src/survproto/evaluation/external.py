@@ -1,15 +1,18 @@
 """Scoring new patients with a saved model, and validating it on those who have outcomes."""
 
+from collections.abc import Mapping
 from dataclasses import replace
-from functools import partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from survproto.data.cohort import Cohort, Fact
+from survproto.data.folds import first_copies
 from survproto.data.summary import describe
-from survproto.evaluation.cross_validation import prediction_tables
-from survproto.evaluation.metrics import score
+from survproto.data.twins import find_twins
+from survproto.evaluation.annotations import with_used_annotations
+from survproto.evaluation.predictions import prediction_tables, score_table
 from survproto.evaluation.results import FoldResult, Results
 from survproto.models.estimator import Estimator
 from survproto.models.store import Provenance
@@ -17,13 +20,14 @@ from survproto.preprocessing.compatibility import check_compatible, imputed_shar
 
 
 def score_new_patients(
-    model: Estimator, provenance: Provenance, cohort: Cohort
+    model: Estimator, provenance: Provenance, cohort: Cohort, config: Mapping[str, Any]
 ) -> tuple[dict[str, pd.DataFrame], Results | None]:
     """Everyone's predictions, and an external validation if any new patient has an outcome.
 
-    The validation leaves out the patients that the model was trained on.
+    The validation leaves out the patients that the model was trained on, and counts a patient
+    who is there twice only once.
     """
-    known = provenance.knows(cohort.patients)
+    known = provenance.knows(cohort)
     source = (
         f"{provenance.experiment} on {provenance.dataset}" + " (simulated)" * provenance.simulated
     )
@@ -36,9 +40,13 @@ def score_new_patients(
     if model.calibration:
         facts.append(Fact("model", "curves end with its longest follow-up", f"{longest:.0f} days"))
     validated = ~known & (np.isfinite(cohort.outcome.time) if cohort.outcome else False)
+    if cohort.outcome:
+        validated &= first_copies(cohort, find_twins([cohort]))
     n_events = cohort.outcome.event[validated].sum() if cohort.outcome else 0
     if cohort.outcome and not n_events:
-        facts.append(Fact("model", "not validated", "no patient new to it had the event"))
+        facts.append(
+            Fact("model", "not validated", "none of the patients who are new to it had the event")
+        )
     cohort = replace(cohort, account=(*cohort.account, *facts))
     tables = prediction_tables(model, cohort, longest) | {"account": describe(cohort)}
     tables["predictions"]["imputed_share"] = imputed_share(model.preprocessor, cohort)
@@ -46,14 +54,15 @@ def score_new_patients(
         return tables, None
 
     tables["predictions"]["validated"] = validated
-    test, risk = cohort[validated], tables["predictions"].risk.to_numpy()[validated]
-    scores = score(
-        risk, test, test.observed, partial(model.survival, risk) if model.calibration else None
-    )
+    test = cohort[validated]
+    scores = score_table(model, tables["predictions"][validated], test, test.observed)
     counts = {"n_train": len(provenance.trained_on), "n_trained_on_left_out": int(known.sum())}
     results = Results.gather(
         [FoldResult.of(0, 0, test, tables, scores, counts)],
-        replace(cohort, simulated=cohort.simulated or provenance.simulated),
+        replace(
+            with_used_annotations(cohort, config),
+            simulated=cohort.simulated or provenance.simulated,
+        ),
         experiment=provenance.experiment,
         protocol="external",
         fingerprint=cohort.fingerprint(),

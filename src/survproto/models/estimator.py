@@ -47,12 +47,15 @@ class Estimator(ABC):
         calibration_folds: The number of folds inside the training patients, whose held-out risks
             calibrate the curves. With 0, those fits are skipped and there are no curves.
         seed: Fixes the whole fit.
+        keeps_clinical: Whether a fit with covariates also fits ``clinical``, its twin without
+            omics.
         context: Where the fit reports to. The run sets it.
     """
 
     preprocessing: Preprocessing = field(default_factory=Preprocessing)
     calibration_folds: int = 2
     seed: int = 0
+    keeps_clinical: bool = field(default=True, repr=False)
     context: FitContext = field(default_factory=FitContext, repr=False)
 
     def __post_init__(self) -> None:
@@ -92,6 +95,15 @@ class Estimator(ABC):
         """Describe what ``weights`` holds of single training patients."""
         return []
 
+    def clinical_twin(self) -> "Estimator":
+        """An unfitted model that takes the covariates in the same form as this one, and no omics.
+
+        It shows what the omics add. The default suits a model that is linear in its covariates.
+        """
+        from survproto.models.ridge import ClinicalCox  # It extends this class.
+
+        return ClinicalCox()
+
     def embed(self, cohort: Cohort) -> pd.DataFrame | None:
         """Each patient's fused code, after any labels that it gives, if the model has codes."""
         return None
@@ -114,6 +126,10 @@ class Estimator(ABC):
         risks = self._risks(patients[: len(train)])
         self.centre, self.spread = float(risks.mean()), float(risks.std()) or 1.0
         self.threshold = float(np.median(risks))
+        self.clinical: Estimator | None = None
+        if self.keeps_clinical and train.views and not train.covariates.columns.empty:
+            without_omics = replace(train, views={}, auxiliary=())
+            self.clinical = self.clinical_twin().inner_copy("clinical").fit(without_omics)
         enough = n_events >= self.calibration_folds and len(train) >= 4 * MIN_TRAINING_PATIENTS
         if self.calibration_folds and enough:
             self.log.held_out = self._hold_out(train)
@@ -124,12 +140,18 @@ class Estimator(ABC):
         return self
 
     def inner_copy(self, purpose: str) -> Self:
-        """An unfitted copy without calibration, for a fit inside the training patients."""
-        return replace(self, calibration_folds=0, context=self.context.inner(purpose))
+        """An unfitted copy without calibration or twin, for a fit inside the training patients."""
+        return replace(
+            self, calibration_folds=0, keeps_clinical=False, context=self.context.inner(purpose)
+        )
 
-    def predict(self, cohort: Cohort) -> np.ndarray:
-        """Each patient's risk; higher means an earlier event, and above ``threshold`` is high."""
-        return self._risks(self.preprocessor.transform(cohort.blinded()))
+    def predict(self, cohort: Cohort, covariates: bool = True) -> np.ndarray:
+        """Each patient's risk. Higher means an earlier event, and above ``threshold`` is high.
+
+        Without ``covariates``, everyone is given the training patients' mean of each.
+        """
+        patients = self.preprocessor.transform(cohort.blinded())
+        return self._risks(replace(patients, covariates=patients.covariates * covariates))
 
     def predict_survival(self, cohort: Cohort, times: np.ndarray) -> np.ndarray:
         """``(n_patients, n_times)`` probabilities of surviving each time, in days."""
@@ -142,7 +164,7 @@ class Estimator(ABC):
                 "This model has no survival curves: it was fitted with calibration_folds=0, "
                 "or on too few patients or events to hold some out."
             )
-        return self.calibration.survival(self._standardised(risk), np.array(times, float, ndmin=1))
+        return self.calibration.survival(self.standardised(risk), np.array(times, float, ndmin=1))
 
     def state(self) -> dict[str, Any]:
         """All that ``fit`` found."""
@@ -153,6 +175,7 @@ class Estimator(ABC):
             "centre": self.centre,
             "spread": self.spread,
             "weights": self.weights(),
+            "clinical": self.clinical and self.clinical.state(),
         }
 
     def restore(self, state: dict[str, Any]) -> Self:
@@ -165,6 +188,8 @@ class Estimator(ABC):
             state["spread"],
         )
         self.restore_weights(state["weights"])
+        twin = state.get("clinical")
+        self.clinical = self.clinical_twin().restore(twin) if twin else None
         return self
 
     @torch.no_grad()
@@ -177,7 +202,7 @@ class Estimator(ABC):
             )
         return risks
 
-    def _standardised(self, risk: np.ndarray) -> np.ndarray:
+    def standardised(self, risk: np.ndarray) -> np.ndarray:
         """Risks on a scale that models fitted to different patients share."""
         return (risk - self.centre) / self.spread
 
@@ -186,5 +211,5 @@ class Estimator(ABC):
         scores = np.zeros(len(train))
         for fold in range(self.calibration_folds):
             inner = self.inner_copy(f"calibration-{fold}").fit(train[folds != fold])
-            scores[folds == fold] = inner._standardised(inner.predict(train[folds == fold]))
+            scores[folds == fold] = inner.standardised(inner.predict(train[folds == fold]))
         return pd.DataFrame({"fold": folds, "score": scores})

@@ -1,7 +1,7 @@
 """A random survival forest, grown by scikit-survival and kept as plain arrays."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -47,13 +47,13 @@ class SurvivalForest(Estimator):
             raise UserError("SurvivalForest takes neither strata nor auxiliary cohorts.")
         x, time, event = train.joined().float().numpy(), train.time.numpy(), train.event.numpy()
         n_omics = x.shape[1] - train.covariates.shape[1]
-        n_candidates = math.isqrt(n_omics)
-        columns = np.r_[:n_omics, np.arange(n_omics, x.shape[1]).repeat(n_candidates)]
+        n_copies = math.isqrt(n_omics) or 1
+        columns = np.r_[:n_omics, np.arange(n_omics, x.shape[1]).repeat(n_copies)]
         starts = np.quantile(time[event], np.arange(self.n_bins) / self.n_bins)
         forest = RandomSurvivalForest(
             self.n_trees,
             min_samples_leaf=min(self.min_leaf, len(train) // 4),
-            max_features=n_candidates,
+            max_features=math.isqrt(n_omics or x.shape[1]),
             low_memory=True,  # Each node then holds one risk instead of two curves.
             random_state=int(torch.randint(2**31, ())),
         )
@@ -65,6 +65,9 @@ class SurvivalForest(Estimator):
         return torch.from_numpy(route(self.nodes, patients.joined().numpy())).to(
             patients.covariates
         )
+
+    def clinical_twin(self) -> Estimator:
+        return replace(self)
 
     def weights(self) -> dict[str, Any]:
         return self.nodes

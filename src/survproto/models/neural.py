@@ -16,7 +16,8 @@ from survproto.data.cohort import Cohort
 from survproto.data.folds import stratified_folds
 from survproto.errors import UserError
 from survproto.models.estimator import Estimator
-from survproto.nn import Batch, Layout, Network, Objective, Plugin
+from survproto.models.ridge import ClinicalCox
+from survproto.nn import Batch, Head, Layout, Network, Objective, Plugin
 from survproto.nn.rehearsal import rehearse
 from survproto.preprocessing.pipeline import Preprocessor
 
@@ -136,6 +137,10 @@ class NeuralEstimator(Estimator):
 
     def per_patient(self) -> list[str]:
         return [plugin.per_patient for plugin in self.network.plugins if plugin.per_patient]
+
+    def clinical_twin(self) -> Estimator:
+        head = self._exact.head
+        return ClinicalCox(terms=head.clinical_terms if isinstance(head, Head) else None)
 
     def embed(self, cohort: Cohort) -> pd.DataFrame:
         patients = self.preprocessor.transform(cohort.blinded()).to("cpu", torch.float32)

@@ -1,5 +1,6 @@
 """Linear Cox models with a fixed ridge penalty."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -52,10 +53,25 @@ class RidgeCox(LinearCox):
         risk_sets = RiskSets(train.time, train.event, train.stratum)
         self.coefficients = scale * fit_ridge_cox(train.joined() * scale, risk_sets, 1.0)
 
+    def clinical_twin(self) -> Estimator:
+        return ClinicalCox(clinical_penalty=self.clinical_penalty)
+
 
 @dataclass(kw_only=True, eq=False)
 class ClinicalCox(RidgeCox):
-    """Ridge Cox regression on the covariates alone, which is the model that omics must beat."""
+    """Ridge Cox regression on the covariates alone, which is the model that omics must beat.
+
+    Attributes:
+        terms: Gives the columns that the risk is linear in, if they are not just the covariates.
+    """
+
+    terms: Callable[[Tensor], Tensor] | None = None
+
+    def learn(self, train: Batch, validation: Batch | None) -> None:
+        super().learn(self._expanded(train), None)
+
+    def risk(self, patients: Batch) -> Tensor:
+        return super().risk(self._expanded(patients))
 
     def fit(self, train: Cohort, validation: Cohort | None = None) -> "ClinicalCox":
         if train.covariates.columns.empty:
@@ -64,3 +80,10 @@ class ClinicalCox(RidgeCox):
                 "Name columns of its clinical table in dataset.covariates."
             )
         return super().fit(replace(train, views={}, auxiliary=()))
+
+    def _expanded(self, patients: Batch) -> Batch:
+        return (
+            replace(patients, covariates=self.terms(patients.covariates))
+            if self.terms
+            else patients
+        )

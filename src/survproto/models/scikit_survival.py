@@ -1,6 +1,6 @@
 """Any estimator of scikit-survival, on the same folds and preprocessing as every other model."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -57,6 +57,9 @@ class ScikitSurvival(Estimator):
             risks = arrays["slope"] * route(arrays["nodes"], x.numpy()) + arrays["intercept"]
             return torch.from_numpy(risks).to(x)
         return torch.from_numpy(self._library_risk(x.numpy())).to(x)
+
+    def clinical_twin(self) -> Estimator:
+        return replace(self)
 
     def weights(self) -> dict[str, Any]:
         if not self._arrays:

@@ -1,6 +1,7 @@
 """The model folder: arrays in safetensors and the rest in JSON, so that no file holds code."""
 
 import hashlib
+import json
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,12 +13,13 @@ import safetensors.numpy
 from survproto.data.assembly.outcomes import outcome_settings
 from survproto.data.cohort import Cohort
 from survproto.data.ids import patient_key
+from survproto.data.recognition import FollowUp
 from survproto.errors import UserError
 from survproto.models.estimator import Estimator
 from survproto.runs.settings import OBSERVERS
 from survproto.storage import atomic, read_json, write_json
 
-FORMAT = 1
+FORMAT = 2
 _ARRAY = "$array"
 _DESCRIPTIONS = {"time_column": "time_unit", "event_column": "event_coding"}
 # Classes that saved models name by an earlier path.
@@ -36,6 +38,7 @@ class Provenance:
         outcome_format: The ``dataset`` settings that said how outcomes are recorded, where any did.
         trained_on: Sorted digests of the training patients' ids, auxiliary ones included.
         inputs: The ``dataset`` settings that chose its views, covariates and patients.
+        follow_up: The fields of their ``FollowUp``, by which they are known under other ids.
     """
 
     experiment: str
@@ -45,11 +48,13 @@ class Provenance:
     outcome_format: dict[str, Any]
     trained_on: np.ndarray
     inputs: dict[str, Any]
+    follow_up: dict[str, np.ndarray] | None = None
 
     @classmethod
     def of(cls, config: Mapping[str, Any], cohort: Cohort) -> Self:
         """The provenance of a model that this config built and this cohort trained."""
-        ids = [patient for part in (cohort, *cohort.auxiliary) for patient in part.patients]
+        parts = (cohort, *cohort.auxiliary)
+        ids = [patient for part in parts for patient in part.patients]
         return cls(
             experiment=config["name"],
             dataset=cohort.name,
@@ -58,6 +63,7 @@ class Provenance:
             outcome_format=outcome_settings(config["dataset"]),
             trained_on=np.sort(_digests(ids)),
             inputs={key: config["dataset"].get(key) for key in ("views", "covariates", "complete")},
+            follow_up=vars(FollowUp.of([part.observed for part in parts])),
         )
 
     def complete(self, dataset: Mapping[str, Any]) -> dict[str, Any]:
@@ -73,9 +79,12 @@ class Provenance:
             saved = {key: value for key, value in saved.items() if key not in _DESCRIPTIONS}
         return {**dataset, **{key: saved[key] for key in saved.keys() & dataset.keys()}, **given}
 
-    def knows(self, patients: Iterable[str]) -> np.ndarray:
-        """Which of these patients the model was trained on."""
-        return np.isin(_digests(patients), self.trained_on)
+    def knows(self, cohort: Cohort) -> np.ndarray:
+        """Which of these patients the model was trained on, by their ids or else their outcomes."""
+        known = np.isin(_digests(cohort.patients), self.trained_on)
+        if self.follow_up and cohort.outcome:
+            known[~known] = FollowUp(**self.follow_up).recognises(cohort.outcome[~known])
+        return known
 
 
 def save_model(estimator: Estimator, provenance: Provenance, path: Path) -> None:
@@ -85,13 +94,9 @@ def save_model(estimator: Estimator, provenance: Provenance, path: Path) -> None
     arrays: dict[str, np.ndarray] = {}
     content = _split({"provenance": vars(provenance), "state": estimator.state()}, "", arrays)
     weights = safetensors.numpy.save(arrays)
+    content = {"format": FORMAT, "per_patient": estimator.per_patient(), **content}
     with atomic(path) as folder:
-        header = {
-            "format": FORMAT,
-            "sha256": hashlib.sha256(weights).hexdigest(),
-            "per_patient": estimator.per_patient(),
-        }
-        write_json(header | content, folder / "model.json")
+        write_json({"sha256": checksum(content, weights), **content}, folder / "model.json")
         (folder / "weights.safetensors").write_bytes(weights)
 
 
@@ -108,11 +113,11 @@ def read_model(path: Path) -> tuple[Provenance, dict[str, Any]]:
                 f"up to format {FORMAT}. Upgrade survproto."
             )
         weights = (path / "weights.safetensors").read_bytes()
-        if hashlib.sha256(weights).hexdigest() != content["sha256"]:
-            raise UserError(f"{path / 'weights.safetensors'} is cut short or altered.")
+        if checksum(content, weights) != content["sha256"]:
+            raise UserError(f"A file in {path} is damaged: it was cut short or altered.")
         content = _join(content, safetensors.numpy.load(weights))
         provenance, state = content["provenance"], content["state"]
-        # Format 1 began without ``inputs``, but its state tells the views and covariates.
+        # Format 1 has no ``inputs``, but its state tells the views and covariates.
         views, covariates = state["preprocessor"]["scalers"], state["preprocessor"]["covariates"]
         provenance.setdefault(
             "inputs", {"views": list(views) or None, "covariates": list(covariates["levels"])}
@@ -120,6 +125,12 @@ def read_model(path: Path) -> tuple[Provenance, dict[str, Any]]:
         return Provenance(**provenance), state
     except (KeyError, TypeError) as error:
         raise UserError(f"{path / 'model.json'} is damaged: {error!r}") from error
+
+
+def checksum(content: Mapping[str, Any], weights: bytes) -> str:
+    """The SHA-256 of the weights and, from format 2 on, of all the rest of ``model.json``."""
+    rest = json.dumps({key: value for key, value in content.items() if key != "sha256"})
+    return hashlib.sha256(weights + rest.encode() * (content["format"] > 1)).hexdigest()
 
 
 def _digests(patients: Iterable[str]) -> np.ndarray:

@@ -7,6 +7,8 @@ from survproto.nn.layers import side_by_side, unit
 from survproto.nn.plugin import Fusion, Training
 from survproto.nn.records import Batch, Encoding, Layout
 
+GROUP_SIZE = 5  # The stored codes are means of this many patients, so none is a patient's own.
+
 
 class GlobalAttention(Fusion):
     """SLCGF's global feature fusion: one transformer layer with one head, across *patients*.
@@ -14,16 +16,15 @@ class GlobalAttention(Fusion):
     With H the codes side by side, each at length 1, ``A = norm(H + W·softmax(QKᵀ/√width)·V)`` and
     the fused code is ``norm(A + feed_forward(A))`` at length 1. Q, K and V are affine maps of H. In
     training, a patient attends to their batch. In evaluation, they attend to themselves and to a
-    stored sample of training patients, so that no score depends on who else is scored.
+    stored memory of training codes, so that no score depends on who else is scored.
 
     Args:
         layout: The inputs that it is built for.
         feed_forward: The hidden width of the feed-forward block.
         dropout: The rate on the attention weights, in the feed-forward block and on both residuals.
-        memory_size: The number of training patients to store.
+        memory_size: The number of codes to store, each the mean of a random group of patients.
     """
 
-    per_patient = "the codes of a sample of training patients"
     memory: Tensor
 
     def __init__(
@@ -47,11 +48,15 @@ class GlobalAttention(Fusion):
 
     def before_training(self, training: Training) -> None:
         chosen = torch.randperm(len(training.patients), device=self.memory.device)
-        self._remembered = chosen[: self.memory_size]
+        n_groups = max(1, min(self.memory_size, len(chosen) // GROUP_SIZE))
+        self._groups = chosen[: n_groups * GROUP_SIZE].view(n_groups, -1)
 
     def before_evaluation(self, training: Training) -> None:
-        sample = training.patients[self._remembered]
-        self.memory = side_by_side(unit(training.network.encoder(sample).shared), sample.present)
+        sample = training.patients[self._groups.flatten()]
+        codes = side_by_side(unit(training.network.encoder(sample).shared), sample.present)
+        means = codes.unflatten(0, self._groups.shape).mean(1)
+        # A small cohort has few groups. Repeating them keeps a patient's own share of attention.
+        self.memory = means[torch.arange(self.memory_size, device=means.device) % len(means)]
 
     def forward(self, encoding: Encoding, batch: Batch) -> Tensor:
         x = side_by_side(unit(encoding.shared), batch.present)
