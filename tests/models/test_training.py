@@ -6,9 +6,11 @@ from sksurv.metrics import concordance_index_censored
 from sksurv.nonparametric import kaplan_meier_estimator
 
 from survproto.concordance import harrell_c
+from survproto.data.cohort import Outcome
 from survproto.data.folds import stratified_folds
 from survproto.errors import UserError
 from survproto.evaluation.attribution import attribute
+from survproto.models.calibration import Calibration
 from survproto.models.training.datamodule import Batches
 
 
@@ -113,6 +115,33 @@ def test_survival_probabilities_are_calibrated(name):
             test.outcome.event[group], test.outcome.time[group]
         )
         assert predicted[group].mean() == pytest.approx(observed[times <= 1000][-1], abs=0.08)
+
+
+def test_the_baseline_hazard_is_efrons():
+    """Two of three patients die together: 1/(1 + 2 + 4) + 1/(7 - (1 + 2)/2), and then 1/4."""
+    outcome = Outcome(np.array([5.0, 5, 9]), np.ones(3, dtype=bool))
+    curves = Calibration.with_slope(1, np.log([1, 2, 4]), outcome)
+    hazard = -np.log(curves.survival(np.zeros(1), np.array([4, 5, 9]))[0])
+    np.testing.assert_allclose(hazard, [0, 1 / 7 + 1 / 5.5, 1 / 7 + 1 / 5.5 + 1 / 4])
+
+
+def test_times_in_whole_years_give_the_observed_survival():
+    drawn = cohort(400, signal=0.5)
+    years = np.ceil(drawn.outcome.time / 1200)
+    drawn = with_outcome(drawn, 365.25 * years, np.ones(400))
+    model = estimator("ridge", "model.calibration_folds=2").fit(drawn)
+    predicted = model.predict_survival(cohort(2000, signal=0.5, seed=1), [365.25, 730.5]).mean(0)
+    np.testing.assert_allclose(predicted, [(years > 1).mean(), (years > 2).mean()], atol=0.02)
+
+
+def test_a_strong_score_keeps_its_slope_on_few_events():
+    slopes = []
+    for rng in map(np.random.default_rng, range(40)):
+        scores, groups = rng.normal(size=200), np.arange(200) % 2
+        time = rng.exponential(1 / np.exp(1.5 * scores))
+        outcome = Outcome(time.clip(max=0.06), time < 0.06)
+        slopes.append(Calibration.fit(scores + groups, outcome, groups).slope)
+    assert np.mean(slopes) == pytest.approx(1.5, abs=0.12)
 
 
 def test_an_overfitted_network_claims_little_on_noise():

@@ -133,7 +133,11 @@ class Estimator(ABC):
         enough = n_events >= self.calibration_folds and len(train) >= 4 * MIN_TRAINING_PATIENTS
         if self.calibration_folds and enough:
             self.log.held_out = self._hold_out(train)
-            self.calibration = Calibration.fit(self.log.held_out.score.to_numpy(), train.observed)
+            # Scores are comparable if they come from one model, and rest on as many views.
+            n_views = patients.present[:, : len(train)].sum(0).numpy()
+            groups = self.log.held_out.fold.to_numpy() + self.calibration_folds * n_views
+            scores = self.log.held_out.score.to_numpy()
+            self.calibration = Calibration.fit(scores, train.observed, groups)
             # The training patients' own risks are overfitted, so their median would not split
             # new patients in half. The median of the held-out risks does.
             self.threshold = self.centre + self.spread * float(self.log.held_out.score.median())
