@@ -92,5 +92,7 @@ def test_a_column_that_restates_the_outcome_is_refused(random_tables, name):
         cohort_from_frames(views, survival, clinical, covariates=[name])
     annotations = cohort_from_frames(views, survival, clinical).annotations
     assert list(annotations) == ["age", "site", "er_status"]
-    scored = cohort_from_frames(views, survival, clinical, covariates=[name], features={"mrna": []})
+    scored = cohort_from_frames(
+        views, survival, clinical, covariates=[name], features={"mrna": []}, scoring=True
+    )
     assert list(scored.covariates) == [name]

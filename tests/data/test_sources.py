@@ -74,8 +74,12 @@ def test_views_are_named_after_files(folder, files, views):
         ({}, {"time_unit": 30}, "dataset.time_unit must be text"),
         ({}, {"decimal": ";"}, "point or comma"),
         ({}, {"complete": "no"}, "either true or false"),
-        ({}, {"features": {"cnv": ["g1"]}}, "Needed: cnv"),
-        ({"survival.csv": None}, {"features": {"mrna": ["x"]}}, "none of the model's features"),
+        ({}, {"scoring": True, "features": {"cnv": ["g1"]}}, "Needed: cnv"),
+        (
+            {"survival.csv": None},
+            {"scoring": True, "features": {"mrna": ["x"]}},
+            "none of the model's features",
+        ),
     ],
 )
 def test_bad_folders_are_refused(folder, files, settings, message):
@@ -125,7 +129,9 @@ def test_auxiliary_cohorts_lose_the_targets_patients(folder, frame_of):
 @pytest.mark.parametrize("matrix", ["id,g2,g1\nN,2,1\n", "gene,N\ng2,2\ng1,1\n", "N\ng2 2\ng1 1\n"])
 def test_a_single_new_patient_is_oriented_by_features(folder, frame_of, matrix):
     files = {"survival.csv": None, "mrna.csv": matrix, "folds.csv": "?", "rppa.csv": "?"}
-    cohort = load(path=folder(files), features=FEATURES, complete=False, auxiliary=["nowhere"])
+    cohort = load(
+        path=folder(files), features=FEATURES, scoring=True, complete=False, auxiliary=["nowhere"]
+    )
     assert frame_of(cohort).to_dict("index") == {"N": {"g1": 1, "g2": 2}}
     assert cohort.outcome is None and cohort.folds is None
     assert ["mrna", "patients", "1 of 1"] in describe(cohort).to_numpy().tolist()
@@ -133,7 +139,7 @@ def test_a_single_new_patient_is_oriented_by_features(folder, frame_of, matrix):
 
 def test_everyone_is_scored_whatever_their_outcome(folder):
     path = folder({"survival.csv": "patient,time,event\nA,400,0\nB,-1,1\n"})
-    cohort = load(path=path, features=FEATURES, complete=False)
+    cohort = load(path=path, features=FEATURES, scoring=True, complete=False)
     np.testing.assert_array_equal(cohort.outcome.time, [400, np.nan, np.nan])
     assert not cohort.outcome.event.any()
     assert ["outcomes", "events", "0 in 1 patients"] in describe(cohort).to_numpy().tolist()

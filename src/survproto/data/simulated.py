@@ -27,6 +27,7 @@ def simulate(
     missing: float = 0.0,
     seed: int = 0,
     features: Mapping[str, Sequence[str]] | None = None,
+    scoring: bool = False,
 ) -> Cohort:
     """Draw a cohort. Every seed draws new patients from the same population.
 
@@ -47,7 +48,8 @@ def simulate(
         signal: Scales the log-hazard; 0 makes the outcomes pure noise.
         missing: The chance that a patient lacks a view. Each keeps at least one.
         seed: Of the patients.
-        features: A saved model's features, when the patients are to be scored by it.
+        features: A saved model's features, whose views are then the ones drawn.
+        scoring: Whether a saved model is to score the patients, who then need no event.
     """
     views = list(features or views or ("mrna", "mirna"))
     if unknown := [view for view in views if view not in n_features]:
@@ -82,6 +84,8 @@ def simulate(
         name=name,
         covariates=covariates,
         complete=complete,
+        features={view: () for view in frames},
+        scoring=scoring,
     )
     drawn = patients.get_indexer(cohort.patients)
     return replace(

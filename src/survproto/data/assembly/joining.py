@@ -29,16 +29,20 @@ TABLES = ("survival", "clinical", "samples", "annotations", "folds")
 
 
 def choose_views(
-    source: object, found: Sequence[str], views: Sequence[str] | None, features: Features | None
+    source: object,
+    found: Sequence[str],
+    views: Sequence[str] | None,
+    features: Features,
+    scoring: bool,
 ) -> list[str]:
     """The views to read: a saved model's that are there, else those asked for, else all."""
-    if features is not None:
+    if scoring:
         wanted = list(features)
         chosen = [view for view in wanted if view in found and view in (views or wanted)]
     else:
         wanted = list(dict.fromkeys(views or found))
         chosen = wanted if set(wanted) <= set(found) else []
-    if not chosen and features != {}:  # a clinical model reads no view
+    if not chosen and (wanted or not scoring):  # a clinical model reads no view
         raise UserError(
             f"{source} has the views: {listed(found, 20)}. Needed: {listed(wanted or ['any'])}. "
             "Choose views with dataset.views, or name their files with dataset.files."
@@ -54,7 +58,8 @@ def assemble(
     outcome_format: OutcomeFormat,
     covariates: Collection[str],
     complete: bool,
-    features: Features | None,
+    features: Features,
+    scoring: bool,
 ) -> Cohort:
     """Match everything by patient.
 
@@ -65,14 +70,15 @@ def assemble(
         outcome_format: How ``survival`` records them.
         covariates: Clinical columns, ``standard``, or a fitted model's ``Levels``.
         complete: Whether to keep only the patients who have every view.
-        features: A saved model's features per view. Then patients need no outcome to be kept.
+        features: A saved model's features per view.
+        scoring: Whether a saved model is to score the patients, who then need no outcome.
     """
     account: list[Fact] = []
 
     def note(subject: str, fact: str, value: object) -> None:
         account.append(Fact(subject, fact, str(value)))
 
-    scoring, owners = features is not None, find_owners(tables.values())
+    owners = find_owners(tables.values())
     outcomes = None
     if "survival" in tables:
         noted = partial(note, "outcomes")
@@ -80,7 +86,7 @@ def assemble(
     ids = pd.Series([], dtype=object) if outcomes is None else outcomes["id"]
     measured = {}
     for view, read in matrices.items():
-        expected = list((features or {}).get(view, ()))
+        expected = list(features.get(view, ()))
         measured[view] = measure(read(), ids, expected, owners, partial(note, view))
         samples = measured[view].samples
         if outcomes is not None and not scoring and not samples.index.isin(ids.index).any():

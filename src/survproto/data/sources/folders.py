@@ -65,7 +65,8 @@ def read_folder(
     views: Sequence[str] | None,
     covariates: Collection[str],
     complete: bool,
-    features: Features | None,
+    features: Features,
+    scoring: bool,
     optional_views: bool = False,
 ) -> Cohort:
     """Read a cohort folder, or one MuData file.
@@ -74,7 +75,7 @@ def read_folder(
     """
     decimal = _DECIMALS[folder_format.decimal]
     files = _find_files(path, folder_format.files or {}, [*(views or ()), *(features or ())])
-    if features is not None:
+    if scoring:
         files.pop("folds", None)
     paths = {files[role] for role in TABLES if role in files}
     read = {
@@ -95,7 +96,7 @@ def read_folder(
 
     if "clinical" in tables and folder_format.columns(tables["clinical"]):
         tables.setdefault("survival", tables["clinical"])
-    if "survival" not in tables and features is None:
+    if "survival" not in tables and not scoring:
         raise UserError(
             f"{path} has no outcomes. Add survival.csv (patient,time,event), name another file "
             "with dataset.files='{survival:FILE}', or name columns of the clinical table with "
@@ -103,7 +104,7 @@ def read_folder(
         )
     if optional_views:
         views = [view for view in views or () if view in matrices] or views
-    chosen = choose_views(path, list(matrices), views, features)
+    chosen = choose_views(path, list(matrices), views, features, scoring)
     cohort = assemble(
         path.resolve().name.removesuffix(".h5mu"),
         {view: matrices[view] for view in chosen},
@@ -112,6 +113,7 @@ def read_folder(
         covariates=covariates,
         complete=complete,
         features=features,
+        scoring=scoring,
     )
     unused = matrices.keys() - chosen
     facts = (Fact("files", "not used" if r in unused else r, f.name) for r, f in files.items())

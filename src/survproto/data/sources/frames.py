@@ -22,6 +22,7 @@ def cohort_from_frames(
     covariates: Collection[str] = (),
     complete: bool = False,
     features: Features | None = None,
+    scoring: bool = False,
     outcome_format: OutcomeFormat | None = None,
 ) -> Cohort:
     """Join frames that are indexed by patient or sample id.
@@ -33,13 +34,14 @@ def cohort_from_frames(
         name: The cohort's name.
         covariates: The clinical columns to predict from, or ``standard``.
         complete: Whether to keep only the patients who have every view.
-        features: A saved model's features per view, for patients who are to be scored.
+        features: A saved model's features per view.
+        scoring: Whether a saved model is to score the patients, who then need no outcome.
         outcome_format: Where ``outcome`` departs from that.
     """
     given = [*views.values(), *(frame for frame in (outcome, clinical) if frame is not None)]
     if not all(isinstance(frame, pd.DataFrame) for frame in given):
         raise UserError("Views, outcome and clinical must be data frames, indexed by patient id.")
-    names = choose_views(name, list(views), None, features)
+    names = choose_views(name, list(views), None, features or {}, scoring)
     frames = {"survival": ("outcome", outcome), "clinical": ("clinical", clinical)}
     return assemble(
         name,
@@ -52,5 +54,6 @@ def cohort_from_frames(
         outcome_format=outcome_format or OutcomeFormat(),
         covariates=covariates,
         complete=complete,
-        features=features,
+        features=features or {},
+        scoring=scoring,
     )

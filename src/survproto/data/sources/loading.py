@@ -28,6 +28,7 @@ def load(
     complete: bool = True,
     auxiliary: Sequence[str] = (),
     features: Features | None = None,
+    scoring: bool = False,
     mirror: str | None = None,
     **folder_format: Any,
 ) -> Cohort:
@@ -42,7 +43,8 @@ def load(
         covariates: Clinical columns to predict from, or ``standard``.
         complete: Whether to keep only the patients who have every view.
         auxiliary: Data sets or folders to learn from as well.
-        features: A saved model's features per view, for patients who are to be scored.
+        features: A saved model's features per view.
+        scoring: Whether a saved model is to score the patients, who then need no outcome.
         mirror: An address to download from, in place of the original hosts.
         **folder_format: The fields of ``FolderFormat``.
     """
@@ -59,7 +61,8 @@ def load(
             views=views,
             covariates=covariates,
             complete=complete,
-            features=features,
+            features=features or {},
+            scoring=scoring,
         )
 
     if path is not None:
@@ -70,7 +73,7 @@ def load(
         cohort = pool(name, [read(_locate(one, wanted, mirror)) for one in members], stratified)
     else:
         raise UserError("dataset.cohorts is empty. List the cohorts to pool.")
-    if features is not None or not auxiliary:
+    if scoring or not auxiliary:
         return cohort
     others = [
         read_folder(
@@ -79,7 +82,8 @@ def load(
             views=list(cohort.views),
             covariates=(),
             complete=False,
-            features=None,
+            features={},
+            scoring=False,
             optional_views=True,
         )
         for other in _names(auxiliary)
