@@ -34,6 +34,7 @@ def needs_of(model: Estimator) -> dict[str, Any]:
         "features": {view: scaler.features for view, scaler in model.preprocessor.scalers.items()},
         "covariates": model.preprocessor.covariates.levels,
         "complete": False,
+        "scoring": True,
     }
 
 
