@@ -12,5 +12,8 @@ time_column: null # or two columns: [time of death, time of last contact]
 event_column: null
 time_unit: null # days, weeks, months or years
 event_coding: null # such as {1: 0, 2: 1}, where 2 is the event
+start_column: null # where the times are dates: the date to count from
+date_order: null # day_first or month_first, for dates such as 03/04/2011
 decimal: null # point or comma
+encoding: null # of text files that are not UTF-8, such as cp1252
 mirror: null # an address to download from, in place of the original hosts

@@ -2,6 +2,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from survproto.data.sources import load
+
 
 @pytest.fixture(autouse=True)
 def _own_cache(tmp_path_factory, monkeypatch):
@@ -69,3 +71,42 @@ def random_tables():
         }
 
     return make
+
+
+@pytest.fixture
+def study():
+    """Sixty patients: genes of noise, and their outcomes, both indexed by patient."""
+    rng = np.random.default_rng(7)
+    ids = pd.Index([f"P{i:02}" for i in range(1, 61)], name="patient")
+    names = ["OS9", "TIMELESS", "AGER", "EFS", "STAT1", "DAD1", "MAX", "TTR"]
+    genes = pd.DataFrame(rng.normal(8, 1, (60, len(names))).round(2), ids, names)
+    time = rng.choice(np.arange(30, 3000), 60, replace=False)
+    return genes, pd.DataFrame({"time": time, "event": (rng.random(60) < 0.5) * 1}, ids)
+
+
+@pytest.fixture
+def read_study(study, folder):
+    """Read the study from files, some of them replaced by text or frames."""
+
+    def read(files=(), **settings):
+        files = {"mrna.csv": study[0], "survival.csv": study[1]} | dict(files)
+        texts = {n: f.to_csv() if isinstance(f, pd.DataFrame) else f for n, f in files.items()}
+        return load(path=folder(texts), **settings)
+
+    return read
+
+
+@pytest.fixture
+def is_study(study, frame_of):
+    """Check that a cohort has the study's patients, outcomes and genes, and nothing else."""
+
+    def check(cohort, days=0):
+        genes, outcomes = study
+        (view,) = cohort.views
+        assert list(cohort.patients) == list(genes.index)
+        assert list(cohort.views[view].features) == list(genes)
+        np.testing.assert_allclose(frame_of(cohort, view), genes, rtol=1e-6)
+        np.testing.assert_allclose(cohort.outcome.time, outcomes["time"], atol=days)
+        np.testing.assert_array_equal(cohort.outcome.event, outcomes["event"])
+
+    return check

@@ -96,3 +96,33 @@ def test_a_column_that_restates_the_outcome_is_refused(random_tables, name):
         views, survival, clinical, covariates=[name], features={"mrna": []}, scoring=True
     )
     assert list(scored.covariates) == [name]
+
+
+@pytest.mark.parametrize(
+    ("names", "cells"),
+    [
+        ("Age (years),Gender,TNM stage,WHO grade", "61 years,F,IIIA,2"),
+        ("age_months,patient_sex,pStage,histological_grade", "732,female,3,G2"),
+        ("days_to_birth,gender.demographic,figo_stage.diagnoses,Grading", "-22280,f,Stage III,II"),
+    ],
+)
+def test_standard_covariates_under_other_names(folder, names, cells):
+    path = folder({"clinical.csv": f"patient,{names},age_at_death\nA,{cells},70\n"})
+    found = load(path=path, covariates="standard").covariates.loc["A"].to_dict()
+    assert found == {"age": pytest.approx(61, abs=0.01), "sex": "female", "stage": 3, "grade": 2}
+
+
+def test_standard_covariates_are_not_overlooked_in_silence(folder):
+    with pytest.raises(UserError, match=r"found none of .* has age_group"):
+        load(path=folder({"clinical.csv": "patient,age_group\nA,old\n"}), covariates="standard")
+
+
+@pytest.mark.parametrize("covariates", [["age"], {"age": None}])
+@pytest.mark.parametrize("age", [999, -1, 250, 9999])
+def test_an_impossible_age_is_a_gap(folder, covariates, age):
+    path = folder({"clinical.csv": f"patient,age\nA,{age}\nB,60\nC,70\n"})
+    assert load(path=path, covariates=covariates).covariates["age"].fillna(0).tolist() == [
+        0,
+        60,
+        70,
+    ]

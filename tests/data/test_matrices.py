@@ -47,10 +47,10 @@ def test_the_lowest_tumour_sample_is_kept_and_spelled_as_the_outcomes_do(folder,
 
 def test_a_sample_table_joins_samples_to_patients(folder, frame_of):
     files = {
-        "data_clinical_sample.txt": "PATIENT_ID\tSAMPLE_ID\nA\ts2\nA\ts1\nB\ts3\n",
-        "mrna.csv": "gene,s3,s2,s1\ng,3,2,1\n",
+        "data_clinical_sample.txt": "PATIENT_ID\tSAMPLE_ID\tTYPE\nA\t1\tMet\nA\t2\tT\nB\t3\t",
+        "mrna.csv": "gene,3,2,1\ng,3,2,1\n",
     }
-    assert frame_of(load(path=folder(files)))["g"].to_dict() == {"A": 1, "B": 3}
+    assert frame_of(load(path=folder(files)))["g"].to_dict() == {"A": 2, "B": 3}
 
 
 def test_a_square_matrix_is_oriented_by_its_ids(folder, frame_of):

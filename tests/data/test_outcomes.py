@@ -47,9 +47,9 @@ def test_one_and_two_need_a_mapping(read):
         ("id,time,event\nA,2,1\n", {"time_unit": "years"}, 730.5),
         ("id,vital_status,days_to_death,days_to_last_followup\nA,Dead,700,500\n", {}, 700),
         (
-            "n,who,fu,d\n1,A,9,1\n",
+            "n,who,fu,d\n1,A,900,1\n",
             {"id_column": "who", "time_column": "fu", "event_column": "d"},
-            9,
+            900,
         ),
     ],
 )
@@ -58,9 +58,12 @@ def test_columns_and_units(read, text, settings, days):
     assert (outcome.time.tolist(), outcome.event.tolist()) == ([days], [True])
 
 
-def test_a_short_follow_up_without_a_unit_is_questioned(read, caplog):
-    read("patient,time,event\nA,24,1\n")
-    assert "dataset.time_unit" in caplog.text
+def test_times_that_cannot_be_days_need_a_unit(read):
+    text = "patient,time,event\nA,24,1\n"
+    with pytest.raises(UserError, match=r"only 24. Set dataset.time_unit"):
+        read(text)
+    assert read(text, time_unit="days").outcome.time.tolist() == [24]
+    assert read(text, features={"mrna": ["g1"]}, scoring=True).outcome.time[0] == 24
 
 
 def test_times_keep_double_precision(read):
@@ -90,7 +93,7 @@ def test_zero_is_kept_and_unusable_times_are_listed(read, facts):
         ("patient,time,event\nA,400,1\nB,500,lost\n", {}, "'lost' .first in row 'B'"),
         ("patient,time,event\nA,400,0\nB,500,0\n", {}, "none of the 2 patients had the event"),
         ("patient,time,event\nA,inf,1\n", {}, "row 'A', column 'time': the value is infinite"),
-        ("patient,time,event\nA,2020-01-03,1\n", {}, "'2020-01-03' is not a number"),
+        ("patient,time,event\nA,2020-01-03,1\n", {}, "holds dates.*dataset.start_column"),
         ("patient,time,event\n,months,\nA,4,1\n", {}, "'months' is not a number"),
         ("patient,time,event\nA,1.856,1\nB,730,0\n", {}, "may have decimals or thousands"),
         ("patient,time,time,event\nA,4,5,1\n", {}, "different columns that are all named 'time'"),

@@ -11,7 +11,7 @@ import pytest
 from survproto.data.sources import load
 from survproto.data.sources.frames import cohort_from_frames
 from survproto.errors import UserError
-from survproto.formats import rows as row_reader
+from survproto.formats import files as row_reader
 
 COVARIATES = ["age", "site"]
 
@@ -104,14 +104,14 @@ def test_formats(suffix, transposed, random_tables, tmp_path, same):
     same(tables)
 
 
+@pytest.mark.filterwarnings("ignore::FutureWarning")
 def test_mudata(random_tables, tmp_path):
     mudata, anndata = pytest.importorskip("mudata"), pytest.importorskip("anndata")
     tables = random_tables()
     views = {"mrna": tables["mrna"], "cnv": tables["mrna"][:20].add_prefix("cnv-")}
-    with mudata.set_options(pull_on_update=False):
-        data = mudata.MuData({name: anndata.AnnData(frame) for name, frame in views.items()})
-        data.obs = tables["survival"].join(tables["clinical"])
-        data.write(tmp_path / "study.h5mu")
+    data = mudata.MuData({name: anndata.AnnData(frame) for name, frame in views.items()})
+    data.obs = tables["survival"].join(tables["clinical"])
+    data.write(tmp_path / "study.h5mu")
     expected = cohort_from_frames(views, tables["survival"], tables["clinical"], covariates=["age"])
     for path in (tmp_path, tmp_path / "study.h5mu"):
         cohort = load(path=path, covariates=["age"], complete=False)

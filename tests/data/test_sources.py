@@ -70,10 +70,10 @@ def test_views_are_named_after_files(folder, files, views):
         ({"x.csv": "patient,m\nA,1\n", "y.csv": "patient,m\nB,1\n"}, {}, "dataset.complete=false"),
         ({}, {"auxiliary": ["nowhere"]}, "nowhere is neither a folder nor one of aml"),
         ({}, {"id_column": "who"}, "no table in .* has 'who'"),
-        ({}, {"files": ["mrna.csv"]}, "dataset.files must be a mapping"),
-        ({}, {"time_unit": 30}, "dataset.time_unit must be text"),
-        ({}, {"decimal": ";"}, "point or comma"),
-        ({}, {"complete": "no"}, "either true or false"),
+        ({}, {"files": ["mrna.csv"]}, "dataset.files cannot be"),
+        ({}, {"time_unit": 30}, "dataset.time_unit cannot be 30"),
+        ({}, {"decimal": ";"}, "'point' or 'comma'"),
+        ({}, {"complete": "no"}, "dataset.complete cannot be 'no'"),
         ({}, {"scoring": True, "features": {"cnv": ["g1"]}}, "Needed: cnv"),
         (
             {"survival.csv": None},
@@ -159,7 +159,33 @@ def test_the_account_summarises_outcomes_and_views(folder):
     table = describe(load(path=folder({"mrna.csv": "patient,g,h\nA,1,\nB,300,4\nC,5,6\nD,1,1\n"})))
     found = table.set_index(["subject", "fact"])["value"].to_dict()
     assert found["outcomes", "events"] == "2 in 3 patients"
-    assert found["outcomes", "follow-up"] == "median 500 days, from 400 to 600"
+    assert found["outcomes", "follow-up"].endswith("times from 400 to 600 days")
     assert found["mrna", "scale"] == "linear"
     assert found["mrna", "empty cells"] == "1 (16.7%)"
     assert found["cohort", "dropped: not in the outcomes"] == "1: D"
+
+
+def test_names_with_dots_are_read_and_other_files_are_listed(folder, facts):
+    files = {
+        "mrna.csv": None,
+        "TCGA.LUAD.sampleMap_HiSeqV2": "sample\tA\tB\ng\t1\t2\n",
+        "TCGA.LUAD.sampleMap_LUAD_clinicalMatrix": "sampleID\tage\nA\t61\n",
+        "analysis.R": "x <- 1",
+        "survival.rda": b"\x1f\x8b",
+    }
+    cohort = load(path=folder(files), covariates=["age"])
+    assert (list(cohort.views), cohort.covariates.loc["A", "age"]) == (["mrna"], 61)
+    assert facts(cohort, "files")["dropped: not used"] == "2: analysis.R, survival.rda"
+
+
+@pytest.mark.parametrize("file", ["mirna.rda", "clinical.rds", "counts.RData"])
+def test_data_in_a_format_that_is_not_read_is_refused(folder, file):
+    with pytest.raises(UserError, match=f"{file} is in a format that survproto does not read"):
+        load(path=folder({file: b"\x1f\x8b"}))
+
+
+def test_the_encoding_can_be_named(folder):
+    path = folder({"mrna.csv": "patient,gène\nA,1\n".encode("cp1252")})
+    assert list(load(path=path, encoding="cp1252").views["mrna"].features) == ["gène"]
+    with pytest.raises(UserError, match=r"dataset.encoding"):
+        load(path=path, encoding="klingon")

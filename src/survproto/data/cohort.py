@@ -13,7 +13,11 @@ STANDARD_COVARIATES = ("age", "sex", "stage", "grade")
 
 
 class Fact(NamedTuple):
-    """One line of the account of what was read, matched and dropped."""
+    """One line of the record of what was read, matched and dropped, which becomes ``account.csv``.
+
+    Only a ``fact`` that starts with ``dropped:`` or ``unusable:`` may name a patient or quote a
+    cell, and only in a ``value`` that starts with a count, as in ``3: P1, P2, P3``.
+    """
 
     subject: str
     fact: str
@@ -110,6 +114,12 @@ class Cohort:
         if self.outcome is None:
             raise ValueError(f"cohort {self.name} has no outcomes")
         return self.outcome
+
+    @property
+    def endpoint(self) -> str:
+        """What the outcomes are, in words, such as ``overall survival``."""
+        recorded = (f.value for f in self.account if f[:2] == ("outcomes", "endpoint"))
+        return next(recorded, "survival")
 
     def blinded(self) -> Self:
         """The same patients without anything that tells their outcome."""

@@ -1,4 +1,4 @@
-"""When two spellings name the same patient or sample."""
+"""Deciding whether two spellings name the same patient or sample."""
 
 import re
 import unicodedata
@@ -9,7 +9,9 @@ _SEPARATORS = re.compile(r"[\s._\-‐-―−]+")
 _BARCODE = re.compile(r"(TCGA-\w{2}-\w{4})(?:-(\d\d)[A-Z]?(?:-.*)?)?")
 # R puts an X before a name that starts with a digit; a spreadsheet turns 007 into 7 or 7.0.
 _REWRITTEN = re.compile(r"^X?0*(?=\d)|(?<=\d)\.0$")
-_FIRST_NORMAL_TYPE = 10
+# Sample types are numbered as in TCGA barcodes, where 10 and above are normal tissue and controls.
+UNKNOWN_TYPE = 9
+FIRST_NORMAL_TYPE = 10
 
 
 def sample_key(name: str) -> str:
@@ -31,23 +33,39 @@ def sample_type(name: str) -> int:
     return int(barcode[2] or 0) if barcode else 0
 
 
-def is_tumour(name: str) -> bool:
-    """False for the TCGA barcodes of normal tissue and controls."""
-    return sample_type(name) < _FIRST_NORMAL_TYPE
+def is_barcode(name: str) -> bool:
+    """Whether an id is the TCGA barcode of a patient or a sample."""
+    return bool(_BARCODE.fullmatch(sample_key(name)))
 
 
 def sample_rank(name: str) -> tuple[int, str]:
-    """Sorts a patient's samples: the lowest sample type first, then by id, never by file order."""
+    """Sorts TCGA barcodes by sample type, and then by vial, portion and plate."""
     return sample_type(name), sample_key(name)
 
 
 @dataclass(frozen=True)
 class Owners:
-    """Whose sample an id is: by a sample-to-patient table, else by the id itself."""
+    """What the tables say about each sample. Both mappings are indexed by ``sample_key``.
+
+    Attributes:
+        by_sample: The key of the sample's patient.
+        types: The kind of tissue, numbered as TCGA numbers its sample types.
+    """
 
     by_sample: Mapping[str, str] = field(default_factory=dict)
+    types: Mapping[str, int] = field(default_factory=dict)
 
     def keys(self, ids: Iterable[str]) -> list[str]:
-        """The patient key of each id."""
+        """The patient key of each id: from the tables if they have it, else from the id itself."""
         table = self.by_sample
         return [(table and table.get(sample_key(id))) or patient_key(id) for id in ids]
+
+    def rank(self, id: str, described_type: int = 0) -> tuple[int, str]:
+        """Sorts a patient's samples so that the one to use comes first.
+
+        Primary tumours come before other tumours, and normal tissue last. Only TCGA barcodes of one
+        type are ordered further, because they number a tumour's vials and portions.
+        """
+        if is_barcode(id):
+            return sample_rank(id)
+        return described_type or self.types.get(sample_key(id)) or UNKNOWN_TYPE, ""

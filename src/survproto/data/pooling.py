@@ -1,4 +1,4 @@
-"""Several cohorts in one study: pooled on their shared features, or kept aside to learn from."""
+"""Joining several cohorts: pooled on their shared features, or attached to one to learn from."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -44,7 +44,8 @@ def pool(name: str, members: Sequence[Cohort], stratified: bool) -> Cohort:
         account=(
             Fact("cohort", "risk sets", "within each cohort" if stratified else "pooled"),
             *(Fact(m.name, "patients", str(len(m))) for m in members),
-            *(Fact(m.name, f"{s}: {fact}", value) for m in members for s, fact, value in m.account),
+            Fact("outcomes", "endpoint", " or ".join(sorted({m.endpoint for m in members}))),
+            *(Fact(f"{m.name}: {s}", fact, value) for m in members for s, fact, value in m.account),
         ),
     )
     return cohort[patients.argsort()]
@@ -68,7 +69,7 @@ def with_auxiliary(target: Cohort, others: Sequence[Cohort]) -> Cohort:
         counts = ", ".join(f"{count} in {view}" for view, count in shared.items())
         facts.append(Fact("auxiliary", f"{other.name}: shared features", counts))
         if not new.all():
-            removed = f"{other.name}: dropped, as patients of {target.name}"
+            removed = f"dropped: patients of {other.name} who are in {target.name}"
             facts.append(Fact("auxiliary", removed, str((~new).sum())))
         if new.any():
             kept.append(replace(other, views=views, folds=None)[new])

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from survproto.data.assembly.outcomes import OutcomeFormat
 from survproto.data.cohort import DAYS_PER_YEAR, Cohort, Fact
 from survproto.data.sources.frames import cohort_from_frames
 from survproto.errors import UserError
@@ -73,7 +74,7 @@ def simulate(
 
     frames, kept = {}, rng.integers(len(views), size=n_patients)
     for v, view in enumerate(sorted(views)):
-        frame = _measure(
+        frame = _draw_view(
             view, n_features[view], factors, np.random.default_rng([seed, *view.encode()])
         )
         frames[view] = frame.set_axis(patients)[(rng.random(n_patients) >= missing) | (kept == v)]
@@ -84,8 +85,9 @@ def simulate(
         name=name,
         covariates=covariates,
         complete=complete,
-        features={view: () for view in frames},
+        features=dict.fromkeys(frames, ()),
         scoring=scoring,
+        outcome_format=OutcomeFormat(time_unit="days"),
     )
     drawn = patients.get_indexer(cohort.patients)
     return replace(
@@ -96,7 +98,9 @@ def simulate(
     )
 
 
-def _measure(view: str, width: int, factors: np.ndarray, rng: np.random.Generator) -> pd.DataFrame:
+def _draw_view(
+    view: str, width: int, factors: np.ndarray, rng: np.random.Generator
+) -> pd.DataFrame:
     population = np.random.default_rng(list(view.encode()))
     planted = np.arange(width) < max(1, width // 10)
     loadings = population.normal(scale=0.3, size=(N_FACTORS, width)) * ~planted

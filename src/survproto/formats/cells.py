@@ -1,4 +1,4 @@
-"""What a cell means: a gap, or a number written with a decimal point or a decimal comma."""
+"""Reading a cell as a gap, or as a number with a decimal point or a decimal comma."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -28,7 +28,7 @@ def as_text(value: object) -> str:
 
 
 def tidy(cells: pa.Array) -> pa.Array:
-    """Text in one Unicode form and without padding; null for the usual ways to write a gap."""
+    """Normalise Unicode and strip padding. The usual ways to write a gap become null."""
     cells = pc.replace_substring(pc.utf8_normalize(cells, "NFKC"), "−", "-")
     cells = pc.utf8_trim_whitespace(cells)
     return pc.if_else(pc.match_substring_regex(cells, _GAP), None, cells)
@@ -47,7 +47,7 @@ class Notation:
     Attributes:
         decimal: The decimal mark. If ``None``, the first cells that show it decide.
         semicolons: Whether fields end in semicolons, as they do where ``1.234`` is over a thousand.
-        whole: Whether the numbers count something, as days do, so that three decimals are suspect.
+        whole: Whether the numbers are usually whole, as days are, so that ``1.234`` is ambiguous.
     """
 
     decimal: str | None = None

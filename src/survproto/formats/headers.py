@@ -14,6 +14,8 @@ from survproto.formats.cells import is_word, tidy
 from survproto.formats.labels import LABEL_COLUMNS, column_key
 
 _COMMENT = re.compile(r"#[^,;\t]|sep=")
+_NAMES_ROWS = re.compile(r"id\b|name|gene|sample|patient|case|subject|probe|symbol|feature|\bref\b")
+_NAMES_VALUES = re.compile(r"\b(time|event|status|days|months|os|age|sex|gender|stage|grade)\b")
 
 
 def without_comments(lines: list[str]) -> list[str]:
@@ -64,11 +66,63 @@ def find_header(head: list[list[str]], path: Path) -> tuple[list[str], int]:
         if short and not _names_over_numbers(head[position + 1 :], used):
             row = ["", *row]
         row = row + [""] * (width - len(row))
-        if 2 * sum(bool(row[column]) for column in used) > len(used):
+        # A narrow header that is one cell to the left names too few columns for the usual test.
+        narrow = width <= 3 and all(row[:-1]) and (_words(below[1:]) == 0).any()
+        if narrow or 2 * sum(bool(row[column]) for column in used) > len(used):
             # GDC Biotab follows the header with other names for the columns, and their CDE ids.
             biotab = any(cells[0].startswith("CDE_ID:") for cells in head[position + 2 :][:1])
-            return row[:width] + [name for name in row[width:] if name], position + 1 + 2 * biotab
+            start = position + 1 + 2 * biotab
+            names = _aligned(row[:width], [r for r in head[start:] if len(r) == width], path)
+            return names + [name for name in row[width:] if name], start
     raise UserError(f"{path} has no header with rows of data below it.")
+
+
+def _aligned(names: list[str], rows: list[list[str]], path: Path) -> list[str]:
+    """Put each name above its column.
+
+    R writes no name for the first column. A spreadsheet that saves such a file pads the header at
+    its end, which leaves every name one column too far to the left.
+    """
+    columns = list(zip(*rows, strict=True))
+    filled = [i for i, cells in enumerate(columns) if sum(map(bool, cells)) > 0.8 * len(cells)]
+    last_name = max(i for i, name in enumerate(names) if name)
+    if len(filled) < 2:
+        return names
+    shifted = None
+    if filled[-1] == last_name + 1 and names[0]:
+        shifted = _lacks_first_name(names, columns)
+    elif names[1] or 1 not in filled or any(columns[last_name]):
+        shifted = False
+    if shifted is None:
+        raise UserError(
+            f"The header of {path} may be one cell out of step with its rows: a column of values "
+            "has no name. Move the names above their columns, and give every column a name."
+        )
+    return ["", *names[:-1]] if shifted else names
+
+
+def _lacks_first_name(names: list[str], columns: list[tuple[str, ...]]) -> bool | None:
+    """Whether the first name belongs to the second column, or ``None`` if nothing shows it."""
+    key = column_key(names[0])
+    if key in LABEL_COLUMNS or (_NAMES_ROWS.search(key) and not re.search(r"\d", key)):
+        if all(
+            map(str.isdigit, columns[0])
+        ):  # These are R's row numbers if the ids stand beside them.
+            return bool((_words(list(columns[1])) == 1).all()) or None
+        return columns[0] == columns[1]
+    last = [cells for cells in columns if any(cells)][-1]
+    if not (_words(list(columns[0])) == 1).any() and (_words(list(set(last))) == 1).sum() == len(
+        last
+    ):
+        return False  # The names of the rows stand last.
+    alike = names[0] != names[0].lower() or re.search(r"\d", key)
+    shapes = set(map(_shape, names[1:]))
+    return bool((alike and _shape(names[0]) in shapes) or _NAMES_VALUES.search(key)) or None
+
+
+def _shape(name: str) -> str:
+    """The kinds of character in a name: ``P01`` and ``TP53`` are both ``A0``."""
+    return re.sub(r"\d+", "0", re.sub("[a-z]+", "a", re.sub("[A-Z]+", "A", name)))
 
 
 def _usual_width(widths: list[int]) -> int:

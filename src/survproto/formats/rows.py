@@ -1,34 +1,23 @@
-"""The one reader of files: text and Excel as a header and blocks of cells, Parquet as a frame."""
+"""Splitting the lines of a file into a header and blocks of cells."""
 
 import csv
-import gzip
-import io
-import zipfile
-import zlib
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from itertools import chain
-from pathlib import Path
-from typing import IO
+from itertools import chain, count
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.parquet as pq
-from python_calamine import CalamineError, CalamineWorkbook
 
-from survproto.errors import UserError, listed
+from survproto.errors import UserError
 from survproto.formats import limits
-from survproto.formats.cells import Notation, as_text
+from survproto.formats.cells import Notation
+from survproto.formats.files import HEAD_LINES, WORKBOOKS, Source
 from survproto.formats.headers import find_header, find_separator, without_comments
 
-WORKBOOKS = (".xlsx", ".xls", ".ods")
+# Says, from a line's position and text, whether the line belongs to the table.
+LineFilter = Callable[[int, str], bool]
 _ROWS = pa.list_(pa.string())
-_CHUNK_CHARACTERS = 2_000_000
-_HEAD_ROWS = 100
-_DAMAGE = (OSError, EOFError, zlib.error, zipfile.BadZipFile, pa.ArrowException, CalamineError)
 
 
 @dataclass(frozen=True)
@@ -36,114 +25,55 @@ class RowStream:
     """A file that is being read.
 
     Attributes:
+        name: The file, for messages.
         header: The column names.
-        blocks: The rows below it, some thousands of cells at a time, row after row in one array.
+        first: The first rows below the header, one after another in a flat array of cells.
+        blocks: All rows below the header in that form, some thousands of cells at a time.
         notation: How the file writes numbers.
     """
 
+    name: str
     header: list[str]
+    first: pa.Array
     blocks: Iterator[pa.Array]
     notation: Notation
 
+    def pick(self, block: pa.Array, columns: np.ndarray) -> pa.Array:
+        """The cells of a block that lie in these columns, row after row."""
+        return block.take((np.arange(0, len(block), len(self.header))[:, None] + columns).ravel())
 
-@contextmanager
-def reading(path: Path) -> Iterator[None]:
-    """Turn the ways in which a file fails to be read into messages."""
-    try:
-        yield
-    except UnicodeDecodeError as error:
-        raise UserError(f"{path} is not UTF-8 text. Save it as 'CSV UTF-8'.") from error
-    except csv.Error as error:
-        raise UserError(f"{path} has a quotation mark out of place: {error}") from error
-    except MemoryError as error:
-        raise UserError(f"{path} does not fit in the free memory.") from error
-    except _DAMAGE as error:
-        raise UserError(f"{path} cannot be read: {error}") from error
+    def text(self, block: pa.Array, columns: np.ndarray) -> np.ndarray:
+        """The same cells as a ``(n_rows, n_columns)`` array of text without padding."""
+        cells = [cell.strip() for cell in self.pick(block, columns).to_pylist()]
+        return np.array(cells, dtype=object).reshape(-1, len(columns))
 
 
-def read_parquet(path: Path, *, matrix: bool) -> pd.DataFrame:
-    """Read a Parquet file, with its index, if it has one, as the first column."""
-    metadata = pq.read_metadata(path)
-    limits.check_shape(path, metadata.num_rows, metadata.num_columns, matrix=matrix)
-    limits.check_unpacked(path, metadata.num_rows * metadata.num_columns)
-    frame = pd.read_parquet(path)
-    if isinstance(frame.index, pd.RangeIndex) and frame.index.name is None:
-        return frame
-    return frame.copy().reset_index(names=[name or "" for name in frame.index.names])
+def open_rows(source: Source, *, matrix: bool, only: LineFilter | None = None) -> RowStream:
+    """Find the header of a text file or sheet. Call this, and read the rest, inside ``reading``.
 
-
-def open_rows(path: Path, decimal: str | None, *, matrix: bool) -> RowStream:
-    """Find the header of a text file or workbook. Read the rest inside ``reading``."""
-    if path.suffix.lower() in WORKBOOKS:
-        separator, blocks = "", iter([_workbook_rows(path)])
-    else:
-        separator, blocks = _text_rows(path)
+    Args:
+        source: The file.
+        matrix: Whether the size limits of a matrix apply, or those of a table of text.
+        only: The lines of the table, where a named format says which they are. The first of them
+            is then the header.
+    """
+    chunks, positions = source.chunks(), count()
+    if only:
+        chunks = ([line for line in lines if only(next(positions), line)] for lines in chunks)
+    lines: list[str] = []
+    while len(lines) < 3 and (more := next(chunks, None)) is not None:
+        lines += more
+    lines = lines if only else without_comments(lines)
+    in_workbook = source.suffix in WORKBOOKS
+    separator = "\t" if in_workbook else find_separator(lines[:HEAD_LINES], source.path)
+    rows = _split(lines, separator)
+    head = [[cell.strip() for cell in row] for row in rows[:HEAD_LINES].to_pylist()]
+    header, start = (head[0], 1) if only and head else find_header(head, source.path)
+    rest = chain([rows[start:]], (_split(lines, separator) for lines in chunks))
+    blocks = _regular(rest, len(header), str(source), matrix)
     first = next(blocks)
-    head = [[cell.strip() for cell in row] for row in first[:_HEAD_ROWS].to_pylist()]
-    header, start = find_header(head, path)
-    body = _regular(chain([first[start:]], blocks), len(header), path, matrix)
-    return RowStream(header, body, Notation(decimal, semicolons=separator == ";"))
-
-
-def _workbook_rows(path: Path) -> pa.Array:
-    if zipfile.is_zipfile(path):
-        with zipfile.ZipFile(path) as archive:
-            limits.check_unpacked(path, sum(member.file_size for member in archive.infolist()))
-    with CalamineWorkbook.from_path(path) as book:
-        sheets = [book.get_sheet_by_name(n, load_merged_cells=False) for n in book.sheet_names]
-    tables = [sheet for sheet in sheets if sheet.height > 2 and sheet.width > 1] or sheets[:1]
-    if len(tables) > 1:
-        names = listed(sheet.name for sheet in tables)
-        raise UserError(f"{path} has a table in each of the sheets {names}. Keep one per file.")
-    rows = ([as_text(cell) for cell in row] for row in tables[0].to_python())
-    return pa.array([row for row in rows if any(row)], _ROWS)
-
-
-def _text_rows(path: Path) -> tuple[str, Iterator[pa.Array]]:
-    """The separator, and blocks of the rows that are not empty."""
-    chunks = _line_chunks(path)
-    first = without_comments(next(chunks, []))
-    separator = find_separator(first[:_HEAD_ROWS], path)
-    return separator, (_split(lines, separator) for lines in chain([first], chunks))
-
-
-def _line_chunks(path: Path) -> Iterator[list[str]]:
-    packed = path.suffix.lower() == ".gz"
-    if packed:
-        with path.open("rb") as raw:  # The last four bytes declare the size, modulo 4 GiB.
-            raw.seek(max(path.stat().st_size - 4, 0))
-            limits.check_unpacked(path, int.from_bytes(raw.read(), "little"))
-    n_characters = n_lines = 0
-    with (
-        path.open("rb") as raw,
-        io.TextIOWrapper(gzip.GzipFile(fileobj=raw) if packed else raw, "utf-8-sig") as stream,
-    ):
-        while text := stream.read(_CHUNK_CHARACTERS):
-            # Two more lines, so that even the widest header comes with a row of data.
-            text += _line(stream, path) + _line(stream, path)
-            if text.count('"') % 2:
-                text += _quoted_rest(stream, path)
-            n_characters, n_lines = n_characters + len(text), n_lines + text.count("\n")
-            limits.check_unpacked(path, n_characters, raw.tell())
-            limits.check_shape(path, n_lines, 1)
-            yield [line for line in text.replace("\0", "").split("\n") if line.strip(" \t,;")]
-
-
-def _line(stream: IO[str], path: Path) -> str:
-    line = stream.readline(limits.LINE_CHARACTERS)
-    if len(line) == limits.LINE_CHARACTERS:
-        raise UserError(f"{path} has a line of over {limits.LINE_CHARACTERS:,} characters.")
-    return line
-
-
-def _quoted_rest(stream: IO[str], path: Path) -> str:
-    """The lines up to the end of a quoted cell that has line breaks."""
-    text = ""
-    while len(text) < csv.field_size_limit() and (line := _line(stream, path)):
-        text += line
-        if line.count('"') % 2:
-            break
-    return text
+    notation = Notation(source.decimal, semicolons=separator == ";")
+    return RowStream(str(source), header, first, chain([first], blocks), notation)
 
 
 def _split(lines: list[str], separator: str) -> pa.Array:
@@ -163,22 +93,20 @@ def _split(lines: list[str], separator: str) -> pa.Array:
     )
 
 
-def _regular(
-    blocks: Iterator[pa.Array], width: int, path: Path, matrix: bool
-) -> Iterator[pa.Array]:
+def _regular(blocks: Iterator[pa.Array], width: int, name: str, matrix: bool) -> Iterator[pa.Array]:
     """Flatten blocks of rows, after checking that each row has a cell for every column."""
     n_rows = 0
     for rows in blocks:
         n_rows += len(rows)
-        limits.check_shape(path, n_rows, width, matrix=matrix)
+        limits.check_shape(name, n_rows, width, matrix=matrix)
         uneven = np.flatnonzero(rows.value_lengths().to_numpy() != width)
         for row in (rows[int(position)].as_py() for position in uneven):
             if len(row) < width or any(map(str.strip, row[width:])):
                 raise UserError(
-                    f"{path}: the row that starts with {row[0][:60]!r} has {len(row)} cells, but "
+                    f"{name}: the row that starts with {row[0][:60]!r} has {len(row)} cells, but "
                     f"the header has {width}. Is the file cut short, or a separator inside a cell?"
                 )
         if len(rows):
             yield (pc.list_slice(rows, 0, width) if len(uneven) else rows).flatten()
     if not n_rows:
-        raise UserError(f"{path} has no rows of data below its header.")
+        raise UserError(f"{name} has no rows of data below its header.")

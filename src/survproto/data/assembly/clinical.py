@@ -2,33 +2,25 @@
 
 import re
 from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import replace
+from functools import reduce
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from survproto.data.assembly.patient_tables import Note, PatientTable, row_keys
+from survproto.data.assembly.names import SYNONYMS, is_outcome_name, squashed, unit_in
+from survproto.data.assembly.patient_tables import Note, PatientTable, counted, row_keys
+from survproto.data.assembly.times import DAYS_PER_UNIT
 from survproto.data.cohort import DAYS_PER_YEAR, STANDARD_COVARIATES, Outcome
-from survproto.data.ids import Owners, sample_rank
+from survproto.data.ids import Owners
 from survproto.errors import UserError, listed
-from survproto.formats.cells import is_word
+from survproto.formats.cells import is_word, tidy
 from survproto.formats.labels import column_key
 
 # For each covariate of a fitted model its categories, or None if it is numeric.
 Levels = Mapping[str, list[str] | None]
 
-# The column keys that Xena, cBioPortal, GDC and the benchmark use, in order of preference.
-_SYNONYMS = {
-    "age": r"age at initial pathologic diagnosis|age at (diagnosis|index)|diagnosis age",
-    "sex": r"gender",
-    "stage": r"(ajcc )?pathologic (tumor )?stage|(clinical|figo|tumou?r) stage",
-    "grade": r"(neoplasm )?histologic grade|tumou?r grade",
-    "t_stage": r"(ajcc )?pathologic t|path t stage",
-    "n_stage": r"(ajcc )?pathologic n|path n stage",
-    "m_stage": r"(ajcc )?pathologic m|path m stage",
-    "radiotherapy": r"radiation therapy|radiation treatment adjuvant",
-    "residual_disease": r"tumor residual disease|residual disease largest nodule",
-}
 _ORDINAL = re.compile(r"(?:stage|grade|g)? ?(iv|i{1,3}|[0-4])(?:\.0)? ?(?:[a-c]\d?)?")
 _UNASSESSED = re.compile(r"(?:stage|grade|g)? ?[xb]")
 _ROMAN = {"i": 1, "ii": 2, "iii": 3, "iv": 4}
@@ -40,6 +32,7 @@ _OUTCOME_NAME = re.compile(
     r"|^(times?|status|futime|fustat)$"
 )
 _AGE_IN_DAYS = 1000  # A new patient's age above this is in days; below, it may be a slip.
+_OLDEST = 120
 _MAX_CATEGORIES = 6  # More distinct numbers than this make a measurement, whatever else is there.
 _MIN_EVIDENCE = 10  # Fewer patients than this can agree with the outcome by chance.
 
@@ -47,27 +40,34 @@ _MIN_EVIDENCE = 10  # Fewer patients than this can agree with the outcome by cha
 def read_columns(
     table: PatientTable, owners: Owners, patients: pd.Index, covariates: Collection[str], note: Note
 ) -> pd.DataFrame:
-    """Typed columns for these patient keys, from the row of each patient's first sample.
+    """Typed columns for these patient keys, from the row of the sample that each patient keeps.
 
-    A fault is refused in a column that is among ``covariates``, and noted in any other. If they are
-    a fitted model's ``Levels``, they are read as that model has them.
+    A fault in a column that is among ``covariates`` is refused; any other faulty column is dropped.
+    If ``covariates`` are a fitted model's ``Levels``, they are read as that model has them.
     """
     keys = row_keys(table, owners)
-    ranks = pd.Series(map(sample_rank, table.samples), dtype=object)
+    ranks = pd.Series(map(owners.rank, table.samples), dtype=object)
     first = ranks == ranks.groupby(keys.to_numpy()).transform("min")
     rows = first.to_numpy() & keys.isin(patients)
-    sources = {name: name for name in table.cells.columns} | _standard_sources(table)
+    sources = {name: [name] for name in table.cells.columns} | _standard_sources(table)
     wanted = set(map(column_key, covariates))
     trained = covariates if isinstance(covariates, Mapping) else {}
     levels = {column_key(name): categories for name, categories in trained.items()}
     columns = {}
-    for name, source in sources.items():
-        if name == source and name not in _SYNONYMS and column_key(name) in STANDARD_COVARIATES:
+    for name, candidates in sources.items():
+        source = candidates[0]
+        if name == source and name not in SYNONYMS and column_key(name) in STANDARD_COVARIATES:
             continue  # AGE is here as age.
         try:
             if column_key(name) in levels:
-                values = _as_trained(table, source, name, levels[column_key(name)])
+                # Which column is fullest depends on the other patients, so each takes their first.
+                options = (
+                    _as_trained(table, c, name, levels[column_key(name)]) for c in candidates
+                )
+                values = reduce(lambda ours, more: ours.where(ours.notna(), more), options)
             else:
+                if len(candidates) > 1:
+                    source = max(candidates, key=lambda column: table.text(column).count())
                 values = _typed(table, source, name, note)
             values = values.set_axis(keys)[rows].dropna()
             values = values[~pd.MultiIndex.from_arrays([values.index, values]).duplicated()]
@@ -80,13 +80,18 @@ def read_columns(
         except UserError as error:
             if column_key(name) in wanted:
                 raise
-            note(f"dropped: column {name}", str(error).removeprefix(table.name).lstrip(", "))
+            note(
+                f"dropped: column {name}", f"1: {str(error).removeprefix(table.name).lstrip(', ')}"
+            )
     return pd.DataFrame(columns, index=patients)
 
 
 def restatement(column: pd.Series, outcome: Outcome | None) -> str | None:
     """Why a column gives the outcome away, or ``None`` if neither its name nor its values do."""
-    if _OUTCOME_NAME.search(column_key(str(column.name))):
+    name = str(column.name)
+    if _OUTCOME_NAME.search(column_key(name)) or (
+        is_outcome_name(name) and "birth" not in squashed(name)
+    ):
         return "its name says that it was recorded during follow-up"
     if outcome is None:
         return None
@@ -127,16 +132,27 @@ def choose_covariates(columns: pd.DataFrame, names: Sequence[str]) -> pd.DataFra
     return pd.DataFrame(chosen, index=columns.index)
 
 
-def _standard_sources(table: PatientTable) -> dict[str, str]:
-    """For each standard name, the column that holds it: its namesake, else the fullest synonym."""
+def _standard_sources(table: PatientTable) -> dict[str, list[str]]:
+    """For each standard name, the columns that may hold it: its namesake, or synonyms."""
+    keys = {column: squashed(column) for column in sorted(set(table.cells))}
     sources = {}
-    for name, synonyms in _SYNONYMS.items():
-        pattern = f"({synonyms})( demographic| diagnoses)?"  # As in Xena's copies of GDC tables.
-        found = sorted(c for c in set(table.cells) if re.fullmatch(pattern, column_key(c)))
-        counts = {column: table.text(column).count() for column in found}
-        if source := table.find(name) or max(counts, key=counts.__getitem__, default=None):
-            sources[name] = source
+    for name, synonyms in SYNONYMS.items():
+        patterns = (name.replace("_", ""), *synonyms)
+        groups = [[c for c in keys if re.fullmatch(pattern, keys[c])] for pattern in patterns]
+        if namesake := table.find(name):
+            groups[0] = [namesake]
+        groups = [sorted(group, key=lambda c: "clinical" in keys[c]) for group in groups if group]
+        filled = (g for g in groups if _has_values(table, g))
+        if groups:
+            sources[name] = next(filled, groups[0])
     return sources
+
+
+def _has_values(table: PatientTable, columns: list[str]) -> bool:
+    return (
+        tidy(pa.array(table.cells[columns].to_numpy().ravel(), pa.string())).null_count
+        < table.cells[columns].size
+    )
 
 
 def _typed(table: PatientTable, source: str, name: str, note: Note) -> pd.Series:
@@ -145,12 +161,24 @@ def _typed(table: PatientTable, source: str, name: str, note: Note) -> pd.Series
         text = text.mask(text.map(lambda x: bool(x and _UNASSESSED.fullmatch(x.casefold()))))
     if name in _READERS and (standard := _recode(text, _READERS[name], source, note)) is not None:
         return standard.astype(object if name == "sex" else float)
+    if name == "age":
+        table = _without_years(table, source)
+        text = table.text(source)
     words = is_word(pa.array(text.dropna().unique().tolist(), pa.string()))
     if words.any() and (words == 0).sum() <= max(_MAX_CATEGORIES, words.sum()):
         return text
     numbers = pd.Series(table.numbers(source))
+    if name != "age":
+        return numbers
     # GDC's age_at_diagnosis is in days.
-    return numbers / DAYS_PER_YEAR if name == "age" and numbers.dropna().min() > 365 else numbers
+    distinct = numbers[~_is_code(numbers)].dropna().unique()
+    ages = _in_years(numbers, source, len(distinct) > 0 and np.median(distinct) > 365)
+    if (impossible := numbers.notna() & ages.isna()).any():
+        note(
+            f"unusable: impossible ages in {source}, read as gaps",
+            counted(table.samples[impossible]),
+        )
+    return ages
 
 
 def _as_trained(
@@ -165,8 +193,35 @@ def _as_trained(
     if name in ("stage", "grade"):
         own_coding = pd.to_numeric(plain.map(lambda x: x and x.replace(",", ".")), errors="coerce")
         return plain.map(_ordinal, na_action="ignore").astype(float).fillna(own_coding)
-    numbers = pd.Series(table.numbers(source))
-    return numbers.mask((numbers > _AGE_IN_DAYS) & (name == "age"), numbers / DAYS_PER_YEAR)
+    if name != "age":
+        return pd.Series(table.numbers(source))
+    numbers = pd.Series(_without_years(table, source).numbers(source))
+    return _in_years(numbers, source, numbers > _AGE_IN_DAYS)
+
+
+def _without_years(table: PatientTable, source: str) -> PatientTable:
+    """The one column, with ``61 years`` as ``61``."""
+    cells = table.cells[[source]].map(
+        lambda cell: re.sub(r"(?i)(?<=\d) ?(y|yrs?|years?)$", "", cell)
+    )
+    return replace(table, cells=cells)
+
+
+def _is_code(ages: pd.Series) -> pd.Series:
+    """Which numbers are the usual codes for an unknown age."""
+    return ages.abs().isin([888, 998, 999, 9998, 9999, 99999])
+
+
+def _in_years(numbers: pd.Series, source: str, in_days: bool | pd.Series) -> pd.Series:
+    """Ages in years, with NaN for the impossible ones. A unit in the column's name decides."""
+    if units := unit_in(source):
+        ages = numbers * (DAYS_PER_UNIT[min(units)] / DAYS_PER_YEAR)
+        ages = ages.abs() if "birth" in squashed(source) and units == {"days"} else ages
+    else:
+        ages = numbers / np.where(in_days, DAYS_PER_YEAR, 1).astype(float)
+        ages = ages.mask(_is_code(numbers))
+    negative = (ages < 0) & (numbers % 1 == 0)  # A standardised age may be below zero.
+    return ages.mask(negative | (ages.abs() > _OLDEST))
 
 
 def _recode(
@@ -178,7 +233,7 @@ def _recode(
     if text.isin(unknown).sum() > 0.1 * text.count():
         return None
     if unknown:
-        note(f"read as gaps in {source}", listed(unknown))
+        note(f"unusable: values of {source}, read as gaps", counted(unknown))
     return text.map(meanings)
 
 

@@ -8,16 +8,18 @@ import numpy as np
 import pandas as pd
 
 from survproto.data.assembly.clinical import choose_covariates, read_columns, restatement
-from survproto.data.assembly.outcomes import OutcomeFormat, read_outcomes
+from survproto.data.assembly.names import words
+from survproto.data.assembly.outcomes import OutcomeFormat, check_losses, read_outcomes
 from survproto.data.assembly.patient_tables import (
     Note,
     PatientTable,
     collapse,
-    find_owners,
+    counted,
     no_overlap,
     row_keys,
 )
-from survproto.data.assembly.views import measure
+from survproto.data.assembly.samples import find_owners
+from survproto.data.assembly.views import KnownPatients, read_view
 from survproto.data.cohort import STANDARD_COVARIATES, Cohort, Fact, Outcome, View
 from survproto.data.ids import Owners
 from survproto.errors import UserError, listed
@@ -50,6 +52,13 @@ def choose_views(
     return chosen
 
 
+def covariate_names(covariates: Collection[str]) -> list[str]:
+    """The columns that ``dataset.covariates`` asks for. It may be one name, or ``standard``."""
+    if covariates == "standard":
+        return list(STANDARD_COVARIATES)
+    return [covariates] if isinstance(covariates, str) else list(map(str, covariates or ()))
+
+
 def assemble(
     name: str,
     matrices: Mapping[str, Callable[[], Matrix]],
@@ -66,7 +75,8 @@ def assemble(
     Args:
         name: The cohort's name.
         matrices: For each view, a function that reads it, so that one raw matrix is held at a time.
-        tables: Any of ``TABLES``. Without ``survival``, the cohort has no outcomes.
+        tables: Any of ``TABLES``, and ``embedded`` for what the matrices' own files say about their
+            samples. Without ``survival``, the cohort has no outcomes.
         outcome_format: How ``survival`` records them.
         covariates: Clinical columns, ``standard``, or a fitted model's ``Levels``.
         complete: Whether to keep only the patients who have every view.
@@ -78,27 +88,36 @@ def assemble(
     def note(subject: str, fact: str, value: object) -> None:
         account.append(Fact(subject, fact, str(value)))
 
-    owners = find_owners(tables.values())
+    owners = find_owners(tables.values(), scoring)
     outcomes = None
     if "survival" in tables:
         noted = partial(note, "outcomes")
-        outcomes = read_outcomes(tables["survival"], outcome_format, owners, noted)
-    ids = pd.Series([], dtype=object) if outcomes is None else outcomes["id"]
-    measured = {}
+        outcomes = read_outcomes(tables["survival"], outcome_format, owners, scoring, noted)
+    nobody = pd.DataFrame(columns=["id", "time", "event"])
+    known = KnownPatients(nobody if outcomes is None else outcomes, owners, scoring)
+    named = [*outcome_format.named_columns, *covariate_names(covariates)]
+    read_views = {}
     for view, read in matrices.items():
+        matrix = read()
+        # A clinical column named EGFR does not make the gene EGFR in another file clinical.
+        one_table = any(table.name == matrix.name for table in tables.values())
+        clinical_keys = {column_key(name) for name in named if one_table or not name.isupper()}
         expected = list(features.get(view, ()))
-        measured[view] = measure(read(), ids, expected, owners, partial(note, view))
-        samples = measured[view].samples
-        if outcomes is not None and not scoring and not samples.index.isin(ids.index).any():
-            raise no_overlap(f"The view {view}", samples["id"], ids)
+        read_views[view] = read_view(matrix, known, expected, clinical_keys, partial(note, view))
+        del matrix
+        samples = read_views[view].samples
+        if outcomes is not None and not scoring and not samples.index.isin(outcomes.index).any():
+            raise no_overlap(f"The view {view}", samples["id"], outcomes["id"])
 
-    sources = [measured[view].samples["id"] for view in sorted(measured)]
+    sources = [read_views[view].samples["id"] for view in sorted(read_views)]
     if not sources:
-        if "clinical" not in tables:
+        if not (clinical := tables.get("clinical") or tables.get("embedded")):
             raise UserError(f"{name} has no clinical table, which is all that the model reads.")
-        sources = [
-            pd.Series(list(tables["clinical"].patients), row_keys(tables["clinical"], owners))
-        ]
+        sources = [pd.Series(list(clinical.patients), row_keys(clinical, owners))]
+    if outcomes is not None and not scoring:
+        check_losses(
+            outcomes[outcomes.index.isin(pd.concat(sources).index)], tables["survival"].name
+        )
     patients = _choose_patients(sources, outcomes, complete, scoring, partial(note, "cohort"))
     keys, outcome = patients.index, None
     if outcomes is not None:
@@ -118,7 +137,7 @@ def assemble(
     folds = _folds(tables["folds"], owners, patients) if "folds" in tables else None
     views = {
         view: View(m.features, m.values, m.samples["row"].reindex(keys, fill_value=-1).to_numpy())
-        for view, m in measured.items()
+        for view, m in read_views.items()
     }
     index = pd.Index(patients.to_numpy(), dtype=object, name="patient")
     return Cohort(
@@ -146,7 +165,7 @@ def _choose_patients(
     faults = {}
     if outcomes is not None:
         if len(unmeasured := outcomes["id"][~outcomes.index.isin(ids.index)]):
-            note("dropped: an outcome but no view", f"{len(unmeasured)}: {listed(unmeasured)}")
+            note("dropped: an outcome but no view", counted(unmeasured))
         known = outcomes.reindex(ids.index)
         ids = known["id"].where(known["id"].notna(), ids)
         if not scoring:
@@ -159,7 +178,7 @@ def _choose_patients(
         faults["lacks a view (dataset.complete=false keeps them)"] = n_views < len(sources)
     for fault, rows in faults.items():
         if len(dropped := ids[rows[ids.index]].sort_values()):
-            note(f"dropped: {fault}", f"{len(dropped)}: {listed(dropped)}")
+            note(f"dropped: {fault}", counted(dropped))
             ids = ids.drop(dropped.index)
         if ids.empty:
             raise UserError(f"No patient is left. The last {len(dropped)} were dropped: {fault}.")
@@ -176,16 +195,19 @@ def _clinical(
     note: Note,
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     """The covariates and the annotations."""
-    standard = covariates == "standard"
-    names = [covariates] if isinstance(covariates, str) else list(map(str, covariates or ()))
-    names = list(STANDARD_COVARIATES) if standard else names
+    standard, names = covariates == "standard", covariate_names(covariates)
     columns: dict[str, pd.Series] = {}
     predictors: list[str] = []
-    for role in ("clinical", "samples", "survival", "annotations"):
-        table = tables.get(role)
-        if table is None or (role == "survival" and table is tables.get("clinical")):
+    roles = ("clinical", "samples", "survival", "embedded", "annotations")
+    seen: list[PatientTable] = []
+    for role, table in ((role, tables[role]) for role in roles if role in tables):
+        if table in seen:  # One file may have several roles.
             continue
-        unmatched = role != "survival" and not row_keys(table, owners).isin(patients.index).any()
+        seen.append(table)
+        unmatched = (
+            role not in ("survival", "embedded")
+            and not row_keys(table, owners).isin(patients.index).any()
+        )
         if unmatched and (not scoring or (names and role == "clinical")):
             raise no_overlap(table.name, table.patients, patients)
         wanted = covariates if isinstance(covariates, Mapping) else names
@@ -196,6 +218,7 @@ def _clinical(
 
     if standard:
         names = [name for name in names if name in predictors and everything[name].notna().any()]
+        _check_standard(names, predictors, note)
     absent = [name for name in names if column_key(name) not in set(map(column_key, predictors))]
     if scoring and absent and 2 * len(absent) < len(names):
         note("model covariates missing, imputed", listed(absent))
@@ -212,8 +235,21 @@ def _clinical(
     everything = everything.dropna(axis=1, how="all")
     leaks = [name for name, column in everything.items() if restatement(column, outcome)]
     if leaks:
-        note("set aside: columns that restate the outcome", ", ".join(leaks))
+        note("set aside: columns that restate the outcome", ", ".join(map(str, leaks)))
     return chosen, everything.drop(columns=leaks)
+
+
+def _check_standard(found: Sequence[str], columns: Sequence[str], note: Note) -> None:
+    """Say which standard covariates are missing, and refuse to overlook them all."""
+    if missing := [name for name in STANDARD_COVARIATES if name not in found]:
+        note("standard covariates not found", listed(missing))
+    alike = [name for name in columns if name not in missing and set(words(name)) & set(missing)]
+    if alike and not found:
+        raise UserError(
+            f"dataset.covariates=standard found none of {listed(STANDARD_COVARIATES)}, though the "
+            f"clinical table has {listed(alike)}. Name the columns to use, as in "
+            f"dataset.covariates='[{alike[0]}]', or rename them."
+        )
 
 
 def _folds(table: PatientTable, owners: Owners, patients: pd.Series) -> pd.DataFrame:

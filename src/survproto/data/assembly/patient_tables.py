@@ -1,21 +1,40 @@
 """Tables with a row per patient or sample: outcomes, clinical columns and folds."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from survproto.data.ids import Owners, patient_key, sample_key
+from survproto.data.assembly.names import is_clinical_name, names_an_id
+from survproto.data.ids import Owners, is_barcode, patient_key
 from survproto.errors import UserError, listed
 from survproto.formats.cells import Notation, as_text, is_word, tidy
-from survproto.formats.labels import PATIENT_COLUMNS, SAMPLE_COLUMNS, TOTALS, column_key
+from survproto.formats.dates import is_date
+from survproto.formats.labels import (
+    PATIENT_COLUMNS,
+    SAMPLE_COLUMNS,
+    SUBJECT_COLUMNS,
+    TOTALS,
+    column_key,
+    counts_rows,
+    holds_row_numbers,
+)
 from survproto.formats.tables import Table
 
 # Adds a fact and its value to the account.
 Note = Callable[[str, object], None]
+
+
+def counted(names: Iterable[object], limit: int = 5) -> str:
+    """The value of a fact about what was dropped, as in ``3: P1, P2, P3``.
+
+    Reports show only the count, because the names may be those of patients.
+    """
+    names = list(names)
+    return f"{len(names)}: {listed(names, limit)}"
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,16 +72,22 @@ class PatientTable:
         """A column's tidy text, with ``None`` for gaps."""
         return pd.Series(tidy(pa.array(self._raw(column), pa.string())).to_pylist(), dtype=object)
 
-    def numbers(self, column: str, *, whole: bool = False) -> np.ndarray:
-        """A column as float64, with NaN for gaps. Other text and infinities are refused."""
+    def numbers(self, column: str, *, whole: bool = False, minus_inf: bool = False) -> np.ndarray:
+        """A column as float64, with NaN for gaps. Other text and infinities are refused.
+
+        Args:
+            column: Its name.
+            whole: Whether the numbers are usually whole, as in ``Notation``.
+            minus_inf: Whether to let -Inf pass, which R gives as the maximum of no values.
+        """
 
         def place(row: int) -> str:
             return f"{self.name}, row {self.samples[row]!r}, column {column!r}"
 
         notation = replace(self.notation, whole=whole)
         values = notation.parse(pa.array(self._raw(column), pa.string()), place)
-        if np.isinf(values).any():
-            raise UserError(f"{place(int(np.isinf(values).argmax()))}: the value is infinite.")
+        if (infinite := np.isposinf(values) if minus_inf else np.isinf(values)).any():
+            raise UserError(f"{place(int(infinite.argmax()))}: the value is infinite.")
         return values
 
     def _raw(self, column: str) -> list[str]:
@@ -73,12 +98,14 @@ class PatientTable:
 
 
 def find_ids(table: Table, id_column: str | None = None) -> PatientTable:
-    """Find a table's ids: in ``id_column``, in a usually named column, or in the first unique."""
+    """Find a table's ids in ``id_column``, else under a usual name, else by their values."""
     cells = table.cells
-    named = [column_key(id_column)] if id_column else []
-    found = [_find(cells, names) for names in ([*named, *PATIENT_COLUMNS], SAMPLE_COLUMNS)]
-    columns = [column for column in found if column is not None] or [_likely_ids(cells)]
-    first, last = (cells[[column]].to_numpy()[:, 0] for column in (columns[0], columns[-1]))
+    sample = _find(cells, SAMPLE_COLUMNS)
+    patient = _find(cells, [column_key(id_column)] if id_column else []) or _patients(cells, sample)
+    if patient and sample and column_key(sample) == "id" and counts_rows(_cells(cells, sample)):
+        sample = None  # This id only numbers the rows.
+    columns = [column for column in (patient, sample) if column] or [_likely_ids(table)]
+    first, last = (_cells(cells, column) for column in (columns[0], columns[-1]))
     patients, samples = np.where(first == "", last, first), np.where(last == "", first, last)
     if not any(patients):
         raise UserError(f"{table.name} has no ids in its column {columns[0]!r}.")
@@ -92,17 +119,19 @@ def find_ids(table: Table, id_column: str | None = None) -> PatientTable:
     )
 
 
-def find_owners(tables: Iterable[PatientTable]) -> Owners:
-    """Learn whose each sample is from every table that has both kinds of id."""
-    owners: dict[str, str] = {}
-    for table in tables:
-        for sample, patient in zip(table.samples, table.patients, strict=True):
-            key = patient_key(patient)
-            if patient_key(sample) != key and owners.setdefault(sample_key(sample), key) != key:
-                raise UserError(
-                    f"{table.name} gives sample {sample} to a second patient, {patient}."
-                )
-    return Owners(owners)
+def stack(tables: Sequence[PatientTable]) -> PatientTable:
+    """The rows of several tables in one. A column that a table lacks is empty in its rows."""
+    if len(tables) == 1:
+        return tables[0]
+    parts = [table.cells.loc[:, ~table.cells.columns.duplicated()] for table in tables]
+    return PatientTable(
+        " with ".join(dict.fromkeys(table.name for table in tables)),
+        pd.concat(parts, ignore_index=True).astype(object).fillna(""),
+        np.concatenate([table.patients for table in tables]),
+        np.concatenate([table.samples for table in tables]),
+        tables[0].notation,
+        tuple(column for table in tables for column in table.id_columns),
+    )
 
 
 def row_keys(table: PatientTable, owners: Owners) -> pd.Index:
@@ -139,10 +168,44 @@ def _find(cells: pd.DataFrame, keys: Iterable[str]) -> str | None:
     return next((columns[key] for key in keys if key in columns), None)
 
 
-def _likely_ids(cells: pd.DataFrame) -> str:
-    """The first column, unless it holds numbers or repeats and another holds distinct words."""
+def _cells(cells: pd.DataFrame, column: str) -> Any:
+    return cells[[column]].to_numpy()[:, 0]
+
+
+def _patients(cells: pd.DataFrame, sample: str | None) -> str | None:
+    """The column of patient ids that has a usual name. TCGA barcodes are preferred to other ids."""
+
+    def has_barcodes(column: str) -> bool:
+        return any(map(is_barcode, _cells(cells, column)[:20]))
+
+    usual, others = (
+        [column for key in keys if (column := _find(cells, [key]))]
+        for keys in (PATIENT_COLUMNS, SUBJECT_COLUMNS)
+    )
+    fallback = usual if sample and has_barcodes(sample) else usual + others
+    return next(filter(has_barcodes, usual + others), next(iter(fallback), None))
+
+
+def _likely_ids(table: Table) -> str:
+    """The first column of distinct words, or else the first column that is not row numbers."""
+    cells = table.cells
     for name, column in cells.items():
         words = is_word(tidy(pa.array(column.tolist(), pa.string()))) == 1
-        if column[words].nunique() > 0.9 * len(column):
+        if column[words].nunique() > 0.9 * len(column) and not is_date(column[words].iloc[0]):
             return str(name)
-    return cells.columns[0]
+    first = cells.columns[0]
+    if not holds_row_numbers(first, _cells(cells, first)):
+        return first
+    rivals = [
+        str(name)
+        for name, column in cells.iloc[:, 1:].items()
+        if column.is_unique and column.str.isdigit().all() and not is_clinical_name(str(name))
+    ]
+    if named := [name for name in rivals if names_an_id(name)]:
+        return named[0]
+    if rivals and rivals[0] == cells.columns[1]:
+        raise UserError(
+            f"{table.name}: the ids may be in the column {rivals[0]!r}, or be the row numbers "
+            f"before it. Set dataset.id_column={rivals[0]}, or name the first column 'patient'."
+        )
+    return first

@@ -1,26 +1,50 @@
-"""From a matrix to a view: which side is the patients, which sample is theirs, which features."""
+"""From a matrix to a view: which side is the patients, and which rows and features are kept."""
 
+import re
 import unicodedata
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from survproto.data.assembly.outcomes import OUTCOME_COLUMNS
-from survproto.data.assembly.patient_tables import Note, no_overlap
-from survproto.data.features import feature_key
-from survproto.data.ids import Owners, is_tumour, sample_rank
+from survproto.data.assembly.leaks import find_leaks
+from survproto.data.assembly.names import non_features
+from survproto.data.assembly.orientation import orient
+from survproto.data.assembly.patient_tables import Note, counted
+from survproto.data.assembly.samples import choose_samples, without_file_parts
+from survproto.data.features import feature_key, respell
+from survproto.data.ids import Owners
 from survproto.errors import UserError, listed
-from survproto.formats.labels import TOTALS, column_key
+from survproto.formats.dates import is_date
+from survproto.formats.labels import ROW_NUMBERS, column_key
 from survproto.formats.matrices import Matrix
 
 _BLOCK_CELLS = 4_000_000
-_NOT_FEATURES = {*OUTCOME_COLUMNS, *TOTALS}
+# What a spreadsheet makes of genes such as MARCH1 and SEPT2: 1-Mar, Mar-01 or the day's number.
+_MONTH = "(jan|feb|m[aä]r|mrz|apr|sep|o[ck]t|nov|de[cz])[a-z]?"
+_DATE_GENE = re.compile(rf"(?i)x?\d\d?[-./ ]+{_MONTH}|{_MONTH}[-./ ]\d\d|(3[6-9]|4\d)\d{{3}}")
 
 
-class Measured(NamedTuple):
-    """A view before the cohort's patients are known.
+@dataclass(frozen=True)
+class KnownPatients:
+    """What is known before a matrix is read.
+
+    Attributes:
+        outcomes: What ``read_outcomes`` gives. It is empty if there are no outcomes.
+        owners: What the tables say about the samples.
+        scoring: Whether a saved model is to score the patients.
+    """
+
+    outcomes: pd.DataFrame
+    owners: Owners
+    scoring: bool
+
+
+class PatientMatrix(NamedTuple):
+    """A view with one sample for each patient, before the cohort's patients are chosen.
 
     Attributes:
         features: Unique names.
@@ -33,136 +57,153 @@ class Measured(NamedTuple):
     samples: pd.DataFrame
 
 
-def measure(
-    matrix: Matrix, patients: pd.Series, expected: Sequence[str], owners: Owners, note: Note
-) -> Measured:
-    """Orient a matrix and keep one sample per patient and one column per feature.
+def read_view(
+    matrix: Matrix,
+    known: KnownPatients,
+    expected: Sequence[str],
+    clinical: Collection[str],
+    note: Note,
+) -> PatientMatrix:
+    """Orient a matrix, and keep one sample for each patient and one column for each feature.
 
     Args:
         matrix: The numbers as read.
-        patients: The ids known from the outcomes, indexed by key.
-        expected: The features known from a saved model.
-        owners: Whose each sample is.
-        note: Receives what was dropped.
+        known: The patients and samples that the tables describe.
+        expected: The features of a saved model. They are kept, whatever they are called.
+        clinical: The keys of the columns that the settings name as outcomes or covariates.
+        note: Receives what was chosen and dropped.
     """
-    samples, features, values = _orient(matrix, patients, expected, owners, note)
-    note("read", f"{len(samples)} samples of {len(features)} features")
-    features, values = _clean_features(features, values, matrix.name, note)
-    filled = _filled_rows(values, samples, features, matrix.name)
-    chosen = _choose_samples(samples, filled, values, owners, matrix.name, note)
-    return Measured(features, values, chosen)
+    for fact, value in matrix.notes.items():
+        note(fact, value)
+    patients = set(known.outcomes.index)
+    if not matrix.oriented:
+        matrix = orient(matrix, known.outcomes["id"], known.owners, expected, note)
+    ids, values = matrix.labels.iloc[:, 0].tolist(), matrix.values
+    names = [unicodedata.normalize("NFC", name) for name in matrix.columns]
+    note("read", f"{len(ids)} samples of {len(names)} features")
+    if matrix.absent_is_zero:
+        absent = sorted(set(expected).difference(respell(names, expected)))
+        names, values = names + absent, np.pad(values, [(0, 0), (0, len(absent))])
+
+    named = (i for i, name in enumerate(names) if clinical and column_key(name) in clinical)
+    left_out = dict.fromkeys(named, "outcomes or covariates") | non_features(names)
+    needed = set(map(feature_key, expected)) if left_out else set()
+    left_out = {i: kind for i, kind in left_out.items() if feature_key(names[i]) not in needed}
+    filled = _filled_rows(values, ids, names, left_out, matrix.name)
+    chosen = choose_samples(
+        ids,
+        matrix.labels.iloc[:, 1:],
+        values,
+        filled,
+        known=patients,
+        owners=known.owners,
+        scoring=known.scoring,
+        file=matrix.name,
+        note=note,
+    )
+    rows = pd.Series({key: own[0] for key, own in chosen.items()}, dtype=int)
+    if replicates := [own for own in chosen.values() if len(own) > 1]:
+        note("patients whose tumour samples were averaged", len(replicates))
+        for own in replicates:
+            values[own[0]] = pd.DataFrame(values[own], dtype=float).mean()
+    if not known.scoring:  # These rules compare patients, so they never apply to new ones.
+        left_out = _by_value(values, names, rows, known.outcomes) | left_out
+    features, values = _keep_features(names, values, left_out, expected, matrix.name, note)
+    samples = pd.DataFrame({"id": [without_file_parts(ids[row]) for row in rows], "row": rows})
+    return PatientMatrix(features, values, samples.set_axis(rows.index.astype(object)))
 
 
-def _orient(
-    matrix: Matrix, patients: pd.Series, expected: Sequence[str], owners: Owners, note: Note
-) -> tuple[list[str], list[str], np.ndarray]:
-    labels = [column.tolist() for _, column in matrix.labels.items()]
-    if matrix.oriented:
-        return labels[0], matrix.columns, matrix.values
-    patient_keys, feature_keys = set(patients.index), set(map(feature_key, expected))
-
-    def n_patients(names: list[str]) -> int:
-        return len(patient_keys.intersection(owners.keys(names))) if patient_keys else 0
-
-    def n_features(names: list[str]) -> int:
-        return len(feature_keys.intersection(map(feature_key, names))) if feature_keys else 0
-
-    as_patients = [n_patients(names) for names in labels]
-    as_features = [n_features(names) for names in labels]
-    in_rows = max(as_patients) + n_features(matrix.columns)
-    in_columns = n_patients(matrix.columns) + max(as_features)
-    if not (in_rows or in_columns):
-        sides = [f"rows such as {labels[0][0]}", f"columns such as {matrix.columns[0]}"]
-        if expected:
-            raise UserError(
-                f"{matrix.name} has none of the model's features ({listed(expected, 3)}). "
-                f"It has {listed(sides)}."
-            )
-        raise no_overlap(matrix.name, sides, patients)
-    if 2 * min(in_rows, in_columns) > max(in_rows, in_columns):
-        raise UserError(
-            f"{matrix.name} has patient ids both in its rows and in its columns, so either could "
-            "be the patients. Give the features names that differ from the ids."
+def _by_value(
+    values: np.ndarray, names: list[str], rows: pd.Series, outcomes: pd.DataFrame
+) -> dict[int, str]:
+    """The features whose values number the rows or give the outcome away, with which they do."""
+    found = {}
+    if len(values) >= 10:
+        # Only columns that start as 0, 1, 2 or 1, 2, 3 are looked at in full.
+        starts = (
+            np.isin(values[0], (0, 1)) & (values[1] == values[0] + 1) & (values[2] == values[0] + 2)
         )
-    by_rows = in_rows > in_columns
-    best = int(np.argmax(as_patients if by_rows else as_features))
-    others = [name for i, name in enumerate(matrix.labels.columns) if i != best and name]
-    if text := [name for name in others if (n_features if by_rows else n_patients)([name])]:
-        raise UserError(f"{matrix.name} has text instead of numbers in column {listed(text)}.")
-    note("patients are in", "rows" if by_rows else "columns")
-    if others:
-        note("columns that are not measurements", listed(others))
-    if by_rows:
-        return labels[best], matrix.columns, matrix.values
-    # A gene without a symbol goes by its next label, such as its Entrez id.
-    names = [next(filter(None, row), "") for row in zip(labels[best], *labels, strict=True)]
-    return matrix.columns, names, matrix.values.T
+        counters = {int(i) for i in np.flatnonzero(starts) if (np.diff(values[:, i]) == 1).all()}
+        for i in (i for i, name in enumerate(names[:3]) if ROW_NUMBERS.fullmatch(column_key(name))):
+            if not (values[:, i] % 1).any() and len(np.unique(values[:, i])) == len(values):
+                counters.add(i)
+        found = dict.fromkeys(counters, "row numbers")
+    usable = outcomes[outcomes.index.isin(rows.index) & outcomes["time"].notna()].sort_index()
+    time, event = usable["time"].to_numpy(float), usable["event"].to_numpy(bool)
+    leaks = find_leaks(values, rows[usable.index].to_numpy(), time, event)
+    return dict.fromkeys(leaks, "outcomes, by their values") | found
 
 
-def _clean_features(
-    names: list[str], values: np.ndarray, file: str, note: Note
+def _keep_features(
+    names: list[str],
+    values: np.ndarray,
+    left_out: dict[int, str],
+    expected: Sequence[str],
+    file: str,
+    note: Note,
 ) -> tuple[pd.Index, np.ndarray]:
-    features = pd.Index([unicodedata.normalize("NFC", name) for name in names], dtype=object)
-    keep = np.array([name != "" and column_key(name) not in _NOT_FEATURES for name in names])
-    if not keep.all():
-        note("dropped: unnamed, totals or outcomes", listed(map(repr, features[~keep])))
-    if not keep.any():
-        raise UserError(f"{file} has no features, only {listed(map(repr, features))}.")
-    repeated = np.flatnonzero(features.duplicated(keep=False) & keep)
-    keep &= ~features.duplicated()
+    """Drop what is left out, and give each other feature one column."""
+    by_kind = defaultdict(list)
+    for position, kind in sorted(left_out.items()):
+        by_kind[kind].append(names[position] or "''")
+    for kind, dropped in by_kind.items():
+        note(f"dropped: features that are {kind}", counted(dropped, 20))
+    if len(left_out) == len(names):
+        raise UserError(
+            f"{file} has no features, only {listed(by_kind)}: {listed(map(repr, names))}. Clinical "
+            "columns belong in the clinical table, where dataset.covariates can name them."
+        )
+    features = pd.Index(_number_dates(names, expected, note), dtype=object)
+    keep = np.ones(len(names), dtype=bool)
+    keep[list(left_out)] = False
+    repeated = np.flatnonzero(keep)[features[keep].duplicated(keep=False)]
+    keep[keep] = ~features[keep].duplicated()
     if keep.all():
         return features, values
     kept = values[:, keep]
     if len(repeated):
         copies = pd.DataFrame(values[:, repeated].T, features[repeated], dtype=float)
-        means = copies.replace(-np.inf, np.inf).groupby(level=0).mean()  # inf - inf would be a gap.
+        means = copies.groupby(level=0).mean()
         kept[:, features[keep].get_indexer(means.index)] = means.to_numpy().T
         note("repeated features, averaged", listed(means.index))
     return features[keep], kept
 
 
+def _number_dates(names: list[str], expected: Sequence[str], note: Note) -> list[str]:
+    """Keep apart the genes that a spreadsheet turned into one date, as it does MARC1 and MARCH1."""
+    repeated = [name for name, count in Counter(names).items() if count > 1]
+    dates = {name for name in repeated if _DATE_GENE.fullmatch(name) or is_date(name)}
+    seen = dict.fromkeys(dates.difference(expected), 0)
+    if not seen:
+        return names
+    note("genes whose names became the same date, numbered", listed(sorted(seen)))
+    numbered = []
+    for name in names:
+        if name in seen:
+            seen[name] += 1
+        numbered.append(f"{name} ({seen[name]})" if name in seen else name)
+    return numbered
+
+
 def _filled_rows(
-    values: np.ndarray, samples: list[str], features: pd.Index, file: str
+    values: np.ndarray,
+    samples: list[str],
+    features: list[str],
+    left_out: Collection[int],
+    file: str,
 ) -> np.ndarray:
-    """Which samples have any value. Infinities are refused."""
+    """Which samples have a value for any feature. Infinities are refused."""
     filled = np.zeros(len(values), dtype=bool)
+    is_feature = ~np.isin(np.arange(len(features)), list(left_out))
     step = max(_BLOCK_CELLS // len(values), 1)
     for start in range(0, len(features), step):
-        block = values[:, start : start + step]
-        filled |= ~np.isnan(block).all(axis=1)
-        if np.isinf(block).any():
-            cells = np.argwhere(np.isinf(block))[:3]
+        block, wanted = values[:, start : start + step], is_feature[start : start + step]
+        filled |= (~np.isnan(block) & wanted).any(axis=1)
+        if (infinite := np.isinf(block) & wanted).any():
+            cells = np.argwhere(infinite)[:3]
             places = listed(f"{features[start + j]} of {samples[i]}" for i, j in cells)
             raise UserError(
                 f"{file} has infinite values, such as {places}. Empty these cells to have them "
                 "imputed; if they are logarithms of zero, give the values before the logarithm."
             )
-    return filled
-
-
-def _choose_samples(
-    ids: list[str], filled: np.ndarray, values: np.ndarray, owners: Owners, file: str, note: Note
-) -> pd.DataFrame:
-    chosen: dict[str, int] = {}
-    dropped: dict[str, list[str]] = {}
-    keys, ranks = owners.keys(ids), [sample_rank(id) for id in ids]
-    for row in sorted(range(len(ids)), key=lambda row: (ranks[row], ids[row])):
-        if not ids[row] or ids[row].casefold() in TOTALS:
-            reason = "samples without an id"
-        elif not is_tumour(ids[row]):
-            reason = "samples of normal tissue"
-        elif not filled[row]:
-            reason = "samples without any value"
-        elif (first := chosen.setdefault(keys[row], row)) == row:
-            continue
-        elif ranks[first] != ranks[row] or np.array_equal(values[first], values[row], True):
-            reason = "further samples of a patient"
-        else:
-            raise UserError(f"{file} has {ids[row]} twice, with different values. Keep one.")
-        dropped.setdefault(reason, []).append(ids[row])
-    for reason, names in dropped.items():
-        note(f"dropped: {reason}", f"{len(names)}: {listed(names)}")
-    if not chosen:
-        raise UserError(f"{file} has no usable sample, only {listed(dropped)}.")
-    rows = list(chosen.values())
-    return pd.DataFrame({"id": [ids[row] for row in rows], "row": rows}, pd.Index(chosen, object))
+    return filled | (not is_feature.any())

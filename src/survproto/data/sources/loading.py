@@ -1,4 +1,4 @@
-"""The entry points that ``conf/dataset`` names: a cohort by name, by folder, or pooled."""
+"""Reading the data set that ``conf/dataset`` describes: by name, from a folder, or pooled."""
 
 import os
 from collections.abc import Collection, Sequence
@@ -12,7 +12,7 @@ from survproto.data.pooling import pool, with_auxiliary
 from survproto.data.sources import downloads
 from survproto.data.sources.folders import FolderFormat, read_folder
 from survproto.errors import UserError, listed
-from survproto.signatures import check_names
+from survproto.signatures import check_names, check_type
 
 PAPER_VIEWS = ("mrna", "mirna")
 
@@ -36,7 +36,7 @@ def load(
 
     Args:
         name: A folder under ``SURVPROTO_DATA``, or else one of the papers' data sets to download.
-        path: A cohort folder to read instead. The cohort takes its name.
+        path: A cohort's folder, or its only file, to read instead. The cohort takes its name.
         cohorts: Data sets or folders to pool instead, under ``name``.
         stratified: Whether risk sets stay within each of ``cohorts``.
         views: The views to read. By default every matrix at ``path``, else ``PAPER_VIEWS``.
@@ -49,8 +49,8 @@ def load(
         **folder_format: The fields of ``FolderFormat``.
     """
     check_names(FolderFormat, folder_format, "dataset")
-    if not isinstance(complete, bool) or not isinstance(stratified, bool):
-        raise UserError("dataset.complete and dataset.stratified are either true or false.")
+    check_type(bool, complete, "dataset.complete")
+    check_type(bool, stratified, "dataset.stratified")
     views = _names(views) or (None if path is not None or features else list(PAPER_VIEWS))
     wanted = views or list(features or ())
 

@@ -1,0 +1,116 @@
+"""Reading follow-up in days, from durations in any unit or from dates."""
+
+import logging
+
+import numpy as np
+import pandas as pd
+
+from survproto.data.assembly.endpoints import OutcomeFormat, names_a_date
+from survproto.data.assembly.names import unit_in
+from survproto.data.assembly.patient_tables import Note, PatientTable
+from survproto.data.cohort import DAYS_PER_YEAR
+from survproto.errors import UserError, listed
+from survproto.formats.dates import day_numbers, is_date
+from survproto.formats.labels import column_key
+
+log = logging.getLogger(__name__)
+
+DAYS_PER_UNIT = {"days": 1.0, "weeks": 7.0, "months": DAYS_PER_YEAR / 12, "years": DAYS_PER_YEAR}
+_LONGEST_YEARS = 100
+_LONGEST_MEDIAN_YEARS = 30
+_MIN_PATIENTS = 10  # Fewer times than this say nothing by their spread.
+
+
+def read_days(
+    table: PatientTable, columns: list[str], format: OutcomeFormat, scoring: bool, note: Note
+) -> list[np.ndarray]:
+    """Each of these columns in days, with NaN for gaps. Impossible times are refused."""
+    stated = True
+    if any(_holds_dates(table, column) for column in columns):
+        days = _since_start(table, columns, format, note)
+    else:
+        units = [_unit(table, column, format) for column in columns]
+        days, stated = [], any(units)
+        for column, unit in zip(columns, units, strict=True):
+            unit = unit or next(filter(None, units), None)
+            note(f"unit of {column}", unit or "days, since none is stated")
+            factor = DAYS_PER_UNIT[unit or "days"]
+            days.append(table.numbers(column, whole=factor == 1, minus_inf=True) * factor)
+    place = f"{table.name}, column {' or '.join(map(repr, columns))}"
+    _check_range(np.fmax.reduce(days), table, place, stated, scoring)
+    return days
+
+
+def _holds_dates(table: PatientTable, column: str) -> bool:
+    cells = table.text(column).dropna()
+    if 2 * cells.map(is_date).sum() > len(cells):
+        return True
+    # A date may be stored as a count of days since 1900, 1960 or 1970.
+    serial = not (pd.to_numeric(cells, errors="coerce") < 3000).any()
+    return names_a_date(column) and not unit_in(column) and serial
+
+
+def _since_start(
+    table: PatientTable, columns: list[str], format: OutcomeFormat, note: Note
+) -> list[np.ndarray]:
+    if (start := format.start(table)) is None:
+        raise UserError(
+            f"{table.name}: {listed(map(repr, columns))} holds dates, and follow-up must be a "
+            "duration. Name the date to count from, such as that of diagnosis, with "
+            f"dataset.start_column. The table has {listed(table.cells.columns, 40)}."
+        )
+    note("dates counted from", start)
+    texts = [table.text(column) for column in (start, *columns)]
+    day_of = day_numbers(pd.concat(texts).dropna(), format.date_order, table.name)
+    first, *ends = (text.map(day_of).to_numpy(float) for text in texts)
+    return [end - first for end in ends]
+
+
+def _unit(table: PatientTable, column: str, format: OutcomeFormat) -> str | None:
+    """The unit that a column's name, a column beside it or the settings state."""
+    stated = [column]
+    stem = column_key(column).removesuffix(" time")
+    for name in (f"{column} unit", f"{stem} unit", f"{column}u"):  # As in OS.unit and AVALU.
+        if unit_column := table.find(name):
+            stated += list(table.text(unit_column).dropna().unique())
+    units = {unit for text in stated for unit in unit_in(text)}
+    if format.time_unit:
+        units.add(f"{format.time_unit.casefold().removesuffix('s')}s")
+    if len(units) > 1 or not units <= DAYS_PER_UNIT.keys():
+        raise UserError(
+            f"{table.name}, column {column!r}: the time unit is given as {listed(sorted(units))}. "
+            f"It must be just one of {listed(DAYS_PER_UNIT)}; see dataset.time_unit."
+        )
+    return next(iter(units), None)
+
+
+def _check_range(
+    days: np.ndarray, table: PatientTable, place: str, unit_stated: bool, scoring: bool
+) -> None:
+    known = days[days > 0]
+    if not len(known):
+        return
+    longest, median = known.max(), np.median(known)
+    remedy = "Give the time since diagnosis, check dataset.time_unit, and empty the unknown times."
+    if longest > _LONGEST_YEARS * DAYS_PER_YEAR:
+        raise UserError(
+            f"{place}: the follow-up of {table.samples[np.nanargmax(days)]!r} is "
+            f"{longest / DAYS_PER_YEAR:.0f} years. Are these dates, or in another unit? {remedy}"
+        )
+    many = len(known) >= _MIN_PATIENTS and not scoring
+    calendar_years = known.min() > 1950 and longest < 2100 and not (known % 1).any()
+    if many and (calendar_years or median > _LONGEST_MEDIAN_YEARS * DAYS_PER_YEAR):
+        raise UserError(
+            f"{place}: times from {known.min():g} to {longest:g} days are no follow-up. Are these "
+            f"dates, calendar years or ages, or in another unit? {remedy}"
+        )
+    # Thirty years in months pass 365 too, but they have fractions and most lie far below it.
+    like_months = many and longest < 600 and median < 150 and (known % 1 > 0).mean() > 0.5
+    if not unit_stated and (longest < 365 or like_months):
+        message = (
+            f"{place}: no unit is stated, and the longest follow-up is only {longest:g}. Set "
+            "dataset.time_unit to days, weeks, months or years."
+        )
+        if not scoring:
+            raise UserError(message)
+        log.warning(f"{message} Until then the times are read as days.")
