@@ -27,6 +27,7 @@ def read(study, read_study):
         ("Survived", False, True),
         ("alive", "Dead", "Alive"),
         ("CNSR", 0, 1),
+        ("not_dead", 0, 1),
         ("status (0=dead, 1=alive)", 0, 1),
         ("Status (1 = alive, 2 = dead)", 2, 1),
         ("event (1=censored)", 0, 1),
@@ -38,7 +39,9 @@ def test_a_status_means_what_its_name_says(study, read, is_study, name, event, c
     is_study(read({"time": time, name: status}))
 
 
-@pytest.mark.parametrize("name", ["censored", "OS_censor", "cens", "alive_or_dead", "relapse_free"])
+@pytest.mark.parametrize(
+    "name", ["censored", "OS_censor", "cens", "alive_or_dead", "NED", "relapse_free"]
+)
 def test_a_status_that_may_be_either_way_round_is_refused(study, read, name):
     with pytest.raises(UserError, match="event_coding"):
         read(
@@ -145,10 +148,12 @@ def test_gaps_that_fall_on_one_status_are_refused(study, read):
 
 
 def test_unknown_and_contradictory_outcomes_are_left_out(folder, facts):
-    rows = "A,Dead,400,\nB,Alive,900,500\nC,1:Unknown,,600\nD,Alive,,-Inf\nE,Alive,0,700\n"
+    rows = (
+        "A,Dead,400,\nB,Alive,900,500\nC,1:Unknown,,600\nD,Alive,,-Inf\nE,Alive,0,700\nF,Dead,9999,"
+    )
     files = {
         "survival.csv": f"patient,vital_status,days_to_death,days_to_last_followup\n{rows}",
-        "mrna.csv": "gene,A,B,C,D,E\ng,1,2,3,4,5\n",
+        "mrna.csv": "gene,A,B,C,D,E,F\ng,1,2,3,4,5,6\n",
     }
     cohort = load(path=folder(files))
     assert list(cohort.patients) == ["A", "E"]

@@ -46,6 +46,7 @@ def disguised(outcomes):
         "relapse": {"v1": np.log1p(earlier / 7), "v2": relapsed * 1},
         "relapse or death": {"v1": earlier, "v2": (relapsed | event) * 1},
         "always earlier": {"v1": time * rng.uniform(0.4, 1, len(time))},
+        "shuffled row counter": {"v1": pd.Series(rng.permutation(len(time)), time.index)},
         "row counter": {"v1": pd.Series(range(1, len(time) + 1), time.index)},
     }
 

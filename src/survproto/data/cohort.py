@@ -1,4 +1,4 @@
-"""The one form that data takes after reading."""
+"""``Cohort``, the only form that data takes once it has been read."""
 
 import hashlib
 from collections.abc import Mapping
@@ -69,7 +69,7 @@ class Cohort:
         views: The omics, by name. Every patient has at least one.
         covariates: Clinical predictors: floats are numeric, others categorical; NaN is a gap.
         annotations: Clinical columns for the report and its clinical-only model; never predictors.
-            Those of ``STANDARD_COVARIATES`` that the cohort has stand here under these names.
+            Age, sex, stage and grade have these names here, whatever the files call them.
         outcome: ``None`` for patients who are only to be scored.
         strata: The source cohort of each patient, where several were joined.
         stratified: Whether risk sets stay within each stratum.

@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from functools import lru_cache
 
 _SEPARATORS = re.compile(r"[\s._\-‐-―−]+")
 _BARCODE = re.compile(r"(TCGA-\w{2}-\w{4})(?:-(\d\d)[A-Z]?(?:-.*)?)?")
@@ -14,6 +15,7 @@ UNKNOWN_TYPE = 9
 FIRST_NORMAL_TYPE = 10
 
 
+@lru_cache(maxsize=16384)
 def sample_key(name: str) -> str:
     """An id without regard to case, padding, and dots, dashes or underscores."""
     name = unicodedata.normalize("NFKC", name).strip().upper()

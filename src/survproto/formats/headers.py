@@ -11,7 +11,7 @@ import pyarrow as pa
 from survproto.errors import UserError
 from survproto.formats import limits
 from survproto.formats.cells import is_word, tidy
-from survproto.formats.labels import LABEL_COLUMNS, column_key
+from survproto.formats.labels import LABEL_COLUMNS, column_key, counts_rows
 
 _COMMENT = re.compile(r"#[^,;\t]|sep=")
 _NAMES_ROWS = re.compile(r"id\b|name|gene|sample|patient|case|subject|probe|symbol|feature|\bref\b")
@@ -111,6 +111,8 @@ def _lacks_first_name(names: list[str], columns: list[tuple[str, ...]]) -> bool 
             return bool((_words(list(columns[1])) == 1).all()) or None
         return columns[0] == columns[1]
     last = [cells for cells in columns if any(cells)][-1]
+    if len(last) > 3 and counts_rows(last):
+        return False
     if not (_words(list(columns[0])) == 1).any() and (_words(list(set(last))) == 1).sum() == len(
         last
     ):

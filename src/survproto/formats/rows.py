@@ -48,7 +48,9 @@ class RowStream:
         return np.array(cells, dtype=object).reshape(-1, len(columns))
 
 
-def open_rows(source: Source, *, matrix: bool, only: LineFilter | None = None) -> RowStream:
+def open_rows(
+    source: Source, *, matrix: bool, only: LineFilter | None = None, counts: bool = False
+) -> RowStream:
     """Find the header of a text file or sheet. Call this, and read the rest, inside ``reading``.
 
     Args:
@@ -56,6 +58,7 @@ def open_rows(source: Source, *, matrix: bool, only: LineFilter | None = None) -
         matrix: Whether the size limits of a matrix apply, or those of a table of text.
         only: The lines of the table, where a named format says which they are. The first of them
             is then the header.
+        counts: Whether the format holds counts, so that 1.234 is not simply taken as a fraction.
     """
     chunks, positions = source.chunks(), count()
     if only:
@@ -72,7 +75,7 @@ def open_rows(source: Source, *, matrix: bool, only: LineFilter | None = None) -
     rest = chain([rows[start:]], (_split(lines, separator) for lines in chunks))
     blocks = _regular(rest, len(header), str(source), matrix)
     first = next(blocks)
-    notation = Notation(source.decimal, semicolons=separator == ";")
+    notation = Notation(source.decimal, semicolons=separator == ";", whole=counts)
     return RowStream(str(source), header, first, chain([first], blocks), notation)
 
 

@@ -35,7 +35,7 @@ _LAST_CONTACT = (
     "lastcontactto",
     "tolastfollowup",
     r"(date(of)?|to)?last(contact|followup|fup?|seen|visit|(known)?alive)(date|dt)?"
-    r"|(followup|fu|censor(ing)?)date|lstalvdt",
+    r"|(followup|fu|censor(ing)?)date|lstalvdt|(followup|fu)(time)?",
 )
 _STARTS = (
     r"(date(of)?)?(initial)?(pathologic)?(diagnosis|diag|dx)(date|dt)?",
@@ -198,6 +198,8 @@ def _usual_columns(table: PatientTable, times: list[str], status: str | None) ->
         return status or next((name for name in found if name not in taken), None)
 
     pair = [first_time(_DEATH), first_time(_LAST_CONTACT)]
+    if len({names_a_date(name or "") for name in pair}) > 1:  # One is a date and one a duration.
+        pair = [None]
     any_status = (*_EVENTS, *_OS_EVENTS, *_LOOSE_EVENTS)
     families: list[tuple[list[str | None], Sequence[str]]] = [
         ([first_time(_TIMES[:1])], _EVENTS[:1]),

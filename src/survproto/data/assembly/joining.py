@@ -37,14 +37,14 @@ def choose_views(
     features: Features,
     scoring: bool,
 ) -> list[str]:
-    """The views to read: a saved model's that are there, else those asked for, else all."""
+    """The views to read. By default these are all, or in scoring those that the model takes."""
     if scoring:
         wanted = list(features)
         chosen = [view for view in wanted if view in found and view in (views or wanted)]
     else:
         wanted = list(dict.fromkeys(views or found))
         chosen = wanted if set(wanted) <= set(found) else []
-    if not chosen and (wanted or not scoring):  # a clinical model reads no view
+    if not chosen and (wanted or not scoring):  # A clinical model reads no view.
         raise UserError(
             f"{source} has the views: {listed(found, 20)}. Needed: {listed(wanted or ['any'])}. "
             "Choose views with dataset.views, or name their files with dataset.files."
@@ -159,7 +159,7 @@ def _choose_patients(
     scoring: bool,
     note: Note,
 ) -> pd.Series:
-    """The cohort's ids in order, from those of each source; all indexed by key."""
+    """The sorted ids of the patients to keep. They and each source's ids are indexed by key."""
     spellings = pd.concat(sources)
     ids = spellings[~spellings.index.duplicated()]
     faults = {}

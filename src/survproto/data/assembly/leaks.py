@@ -52,19 +52,21 @@ def find_leaks(
         coded += (start + np.flatnonzero(~other.any(axis=0) & (low < high))).tolist()
         for column in np.flatnonzero(np.abs(with_event) >= _SAME_STATUS).tolist():
             split = np.sign(block[:, column] - (low + high)[column] / 2)
-            if _tells(split, event, _CHANCE / n_features, related=False):
+            if _tells(split, event, _CHANCE / n_features, exceptions=-1):
                 statuses.append(start + column)
 
     # Codes such as 0 and 1 are the measurements in a view of mutations. Elsewhere they stand out.
-    related = 2 * len(coded) < n_features
-    targets = [(event, _CHANCE), *((differs, 0.01) for differs in times.values() if related)]
+    unusual = 2 * len(coded) < n_features
+    # Another endpoint's status is the event in the patients in whom that endpoint came earlier.
+    targets = [(event, _CHANCE, 0.01 if unusual else -1)]
+    targets += [(differs, 0.01, 0.1) for differs in times.values() if unusual]
     for start in range(0, len(coded), step):
         columns = np.array(coded[start : start + step])
         block = values[np.ix_(rows, columns)].astype(float)
         flags = np.sign(block - np.fmin.reduce(block))
-        for target, chance in targets:
+        for target, chance, exceptions in targets:
             for i in np.flatnonzero(np.abs(_correlation(flags, target)[0]) >= 0.4):
-                if _tells(flags[:, i], target, chance / len(coded), related):
+                if _tells(flags[:, i], target, chance / len(coded), exceptions):
                     statuses.append(int(columns[i]))
     return sorted({*times, *statuses})
 
@@ -145,11 +147,12 @@ def _records_beyond_chance(n: int, chance: float) -> int:
     return int((distribution[::-1].cumsum() > chance).sum())
 
 
-def _tells(flag: np.ndarray, status: np.ndarray, chance: float, related: bool) -> bool:
-    """Whether a two-valued column is the status or, with ``related``, a related endpoint's.
+def _tells(flag: np.ndarray, status: np.ndarray, chance: float, exceptions: float) -> bool:
+    """Whether a two-valued column is the status, or the status of a related endpoint.
 
     Every death from the disease is a death, and every death ends progression-free survival. So the
-    table of two related statuses has a cell that is all but empty.
+    table of two related statuses has a cell that is all but empty. ``exceptions`` is the share of
+    patients that this cell may hold; if it is negative, only the status itself is looked for.
     """
     known = ~np.isnan(flag)
     table = np.bincount(2 * (flag[known] > 0) + status[known], minlength=4).reshape(2, 2)
@@ -160,5 +163,5 @@ def _tells(flag: np.ndarray, status: np.ndarray, chance: float, related: bool) -
     # The probability of this table in Fisher's exact test, which dominates so far out in its tail.
     log_chance = sum(math.lgamma(count + 1) for count in margins)
     log_chance -= sum(math.lgamma(count + 1) for count in (*table.ravel(), table.sum()))
-    implied = related and phi >= 0.45 and table.min() <= 0.01 * table.sum()
+    implied = phi >= 0.45 and table.min() <= exceptions * table.sum()
     return (phi >= _SAME_STATUS or implied) and log_chance < math.log(chance / 2)

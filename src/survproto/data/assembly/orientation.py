@@ -16,6 +16,8 @@ from survproto.formats.cells import as_text
 from survproto.formats.labels import holds_row_numbers
 from survproto.formats.matrices import Matrix
 
+_FEW_ROWS = 2000
+
 
 def orient(
     matrix: Matrix, ids: pd.Series, owners: Owners, expected: Sequence[str], note: Note
@@ -39,7 +41,9 @@ def orient(
 
     matrix = _without_row_numbers(matrix, n_patients)
     labels = [column.tolist() for _, column in matrix.labels.items()]
-    as_patients = [n_patients(names) for names in labels]
+    # Where the columns hold most patients, the first rows are enough to show a second set of ids.
+    n_rows = _FEW_ROWS if 2 * n_patients(matrix.columns) > len(patients) else None
+    as_patients = [n_patients(names[:n_rows]) for names in labels]
     as_features = [n_features(names) for names in labels]
     in_rows = max(as_patients) + n_features(matrix.columns)
     in_columns = n_patients(matrix.columns) + max(as_features)

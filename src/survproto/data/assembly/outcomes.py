@@ -100,7 +100,7 @@ def _overall_survival_rows(table: PatientTable) -> PatientTable:
     """A CDISC table has a row for each endpoint of each patient, named in ``PARAMCD``."""
     column = table.find("PARAMCD")
     keep = (table.text(column).str.upper() == "OS").to_numpy() if column else np.array(False)
-    if not keep.any():
+    if not keep.any() or len(set(table.patients)) == len(table.patients):
         return table
     cells = table.cells[keep].reset_index(drop=True)
     return replace(table, cells=cells, patients=table.patients[keep], samples=table.samples[keep])

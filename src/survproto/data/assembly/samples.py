@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterable, Sequence
 import numpy as np
 import pandas as pd
 
-from survproto.data.assembly.names import describes_features, squashed
+from survproto.data.assembly.names import describes_features, is_outcome_name, squashed
 from survproto.data.assembly.patient_tables import Note, PatientTable, counted
 from survproto.data.ids import (
     FIRST_NORMAL_TYPE,
@@ -25,7 +25,8 @@ _PRIMARY, _LATER, _METASTASIS, _NORMAL = 1, 2, 6, 11
 # that fits decides, so "normal adjacent to tumour" is normal.
 _TYPES = {
     _NORMAL: (
-        r"\b(normal(?! like)|healthy|benign|germline|adjacent|control|uninvolved|nat)\b"
+        r"\b((?<!cally )normal(?! like| karyo| cytogen)|healthy|benign|germline|adjacent|nat)\b"
+        r"|uninvolved|^(?!.*(tumou?r|cancer|oma\b)).*\bcontrol"
         r"|\b(non|para|peri|not) ?(tumou?r|cancer|malign|neoplas|carcin)",
         r"n|nt|nb|nl|norm|adj|ctrl|ant|an",
     ),
@@ -38,7 +39,7 @@ _TYPES = {
     ),
 }
 _TYPE_COLUMN = re.compile(
-    r"(sample|tissue|specimen)(type|class|kind|group|status|source)?(id|code)?|sourcename"
+    r"(sample|tissue|specimen)(type|class|kind|source)?(id|code)?|sourcename"
     r"|tumou?rdescriptor|tumou?r(or|vs)?normal|definition|shortlettercode"
 )
 _FLAG_COLUMN = re.compile(r"is(tumou?r|normal)")
@@ -80,7 +81,7 @@ def described_types(cells: pd.DataFrame, patients: Sequence[str], scoring: bool)
         key = squashed(str(name))
         named = bool(_TYPE_COLUMN.fullmatch(key) or _FLAG_COLUMN.fullmatch(key))
         values = column.unique()
-        if not (named or several or len(values) < 10):
+        if not named and (is_outcome_name(str(name)) or (len(values) > 9 and not several)):
             continue
         kinds = column.map({value: _type_of(value, key if named else "") for value in values})
         kinds = kinds.to_numpy(int)
@@ -98,7 +99,8 @@ def patient_keys(ids: Sequence[str], known: Collection[str], owners: Owners) -> 
     keys = owners.keys(ids)
     for i, key in enumerate(keys):
         if key not in known and not key.startswith("TCGA-"):
-            key = keys[i] = owners.keys([without_file_parts(ids[i])])[0] if "." in ids[i] else key
+            if (sample := without_file_parts(ids[i])) != ids[i]:
+                key = keys[i] = owners.keys([sample])[0]
             marked = _MARKED.fullmatch(key)
             if key not in known and marked and marked[1] in known and _type_of(marked[2]):
                 keys[i] = marked[1]
@@ -107,7 +109,7 @@ def patient_keys(ids: Sequence[str], known: Collection[str], owners: Owners) -> 
 
 def without_file_parts(id: str) -> str:
     """The sample in the path of a BAM or CEL file: ``bam/P01.sorted.bam`` is ``P01``."""
-    if not _FILE_PARTS.search(id):
+    if not id.lower().removesuffix(".gz").endswith((".bam", ".sam", ".cram", ".cel")):
         return id
     parts = re.split(r"[/\\]", re.sub(r"accepted_hits", "", _FILE_PARTS.sub("", id)))
     return next(filter(None, reversed(parts)), id)

@@ -23,8 +23,14 @@ _WORDS = {
 _MEANINGS = _ANSWERS | _WORDS
 # A column's name may explain its codes, as in "status (0=dead, 1=alive)".
 _LEGEND = re.compile(r"(\d)\s*[=:]\s*([a-z]+(?: event)?)|([a-z]+(?: event)?)\s*[=:]\s*(\d)")
-_SAYS_ALIVE = re.compile(r"(is |still |patient )?(alive|living|surviv(ed|or|ing))|(no|non) ?event")
-_EITHER_WAY = re.compile(r"\b(cens\w*|cnsr|alive|living|surviv(ed|or|ing))\b|free$|^surv(ival)?$")
+_SAYS_ALIVE = re.compile(
+    r"(is |still |patient )?(alive|living|surviv(ed|or|ing))"
+    r"|(not?|non) ?(dead|death|event|relapse|recurrence|progression)"
+)
+_EITHER_WAY = re.compile(
+    r"\b(cens\w*|cnsr|alive|living|surviv(ed|or|ing)|not?|non|without|ned|remission)\b"
+    r"|free$|^surv(ival)?( \d.*)?$"
+)
 
 
 def holds_statuses(table: PatientTable, column: str) -> bool:
@@ -59,7 +65,7 @@ def read_events(
 
 
 def _key(value: object) -> str:
-    return re.sub(r"(?<=\d)[.,]0*(e\+?0+)?$|\.$", "", as_text(value).casefold())
+    return re.sub(r"(?<=\d)([.,]0*)?(e\+?0+)?$|\.$", "", as_text(value).casefold())
 
 
 def _codes(column: str) -> dict[str, float]:

@@ -16,6 +16,7 @@ from survproto.formats.labels import column_key
 log = logging.getLogger(__name__)
 
 DAYS_PER_UNIT = {"days": 1.0, "weeks": 7.0, "months": DAYS_PER_YEAR / 12, "years": DAYS_PER_YEAR}
+_CODES_FOR_UNKNOWN = (999, 9999, 99999)  # These are gaps where they would be over 20 years.
 _LONGEST_YEARS = 100
 _LONGEST_MEDIAN_YEARS = 30
 _MIN_PATIENTS = 10  # Fewer times than this say nothing by their spread.
@@ -35,9 +36,12 @@ def read_days(
             unit = unit or next(filter(None, units), None)
             note(f"unit of {column}", unit or "days, since none is stated")
             factor = DAYS_PER_UNIT[unit or "days"]
-            days.append(table.numbers(column, whole=factor == 1, minus_inf=True) * factor)
+            times = table.numbers(column, whole=factor == 1, minus_inf=True)
+            unknown = np.isin(times, _CODES_FOR_UNKNOWN) & (times * factor > 20 * DAYS_PER_YEAR)
+            days.append(np.where(unknown, np.nan, times * factor))
     place = f"{table.name}, column {' or '.join(map(repr, columns))}"
-    _check_range(np.fmax.reduce(days), table, place, stated, scoring)
+    latest = np.where(table.patients == "", np.nan, np.fmax.reduce(days))
+    _check_range(latest, table, place, stated, scoring)
     return days
 
 

@@ -117,21 +117,26 @@ def _by_value(
     values: np.ndarray, names: list[str], rows: pd.Series, outcomes: pd.DataFrame
 ) -> dict[int, str]:
     """The features whose values number the rows or give the outcome away, with which they do."""
-    found = {}
-    if len(values) >= 10:
-        # Only columns that start as 0, 1, 2 or 1, 2, 3 are looked at in full.
-        starts = (
-            np.isin(values[0], (0, 1)) & (values[1] == values[0] + 1) & (values[2] == values[0] + 2)
-        )
-        counters = {int(i) for i in np.flatnonzero(starts) if (np.diff(values[:, i]) == 1).all()}
-        for i in (i for i, name in enumerate(names[:3]) if ROW_NUMBERS.fullmatch(column_key(name))):
-            if not (values[:, i] % 1).any() and len(np.unique(values[:, i])) == len(values):
-                counters.add(i)
-        found = dict.fromkeys(counters, "row numbers")
+    found = dict.fromkeys(_row_counters(values, names), "row numbers")
     usable = outcomes[outcomes.index.isin(rows.index) & outcomes["time"].notna()].sort_index()
     time, event = usable["time"].to_numpy(float), usable["event"].to_numpy(bool)
     leaks = find_leaks(values, rows[usable.index].to_numpy(), time, event)
     return dict.fromkeys(leaks, "outcomes, by their values") | found
+
+
+def _row_counters(values: np.ndarray, names: list[str]) -> list[int]:
+    """The columns that number the rows, even if the rows were sorted or filtered afterwards."""
+    n_rows, head = len(values), np.sort(values[:20], axis=0)
+    counters = []
+    possible = (head % 1 == 0).all(axis=0) & (np.diff(head, axis=0) > 0).all(axis=0)
+    for i in np.flatnonzero(possible).tolist() if n_rows >= 10 else ():
+        if i < 3 and ROW_NUMBERS.fullmatch(column_key(names[i])):
+            counters.append(i)
+        elif head[-1, i] <= n_rows:
+            # Among few rows, some gene's counts are 1 to n in some order by chance.
+            column = np.sort(values[:, i]) if n_rows >= 25 else values[:, i]
+            counters += [i] if (np.diff(column) == 1).all() else []
+    return counters if len(counters) < 4 else []  # In a matrix of ranks every column is one.
 
 
 def _keep_features(

@@ -74,9 +74,8 @@ def fetch(name: str, views: Sequence[str], mirror: str | None = None) -> Path:
     try:
         for file, origin in origins.items():
             target = cache / name / file
-            if (
-                file in unwanted or target.exists()
-            ):  # Needs no lock, so a full cache may be read-only.
+            # A file that is there needs no lock, so a full cache may be read-only.
+            if file in unwanted or target.exists():
                 continue
             (cache / "downloads").mkdir(parents=True, exist_ok=True)
             with FileLock(cache / "downloads" / ".lock"):

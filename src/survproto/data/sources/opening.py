@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from functools import partial
 from typing import TypeVar
 
@@ -25,12 +24,19 @@ T = TypeVar("T")
 _FIRST_CELL = re.compile(r'\s*"?([^\t,;"]*)')
 
 
+class _NoClinicalDataError(UserError):
+    """A file holds a matrix and nothing else."""
+
+
 class FolderReader:
     """Opens the files of a listing.
 
     Attributes:
         matrices: For each view, a function that reads it.
         origins: The name of the file of each view and table.
+        embedded: The tables of samples that the views' own files hold.
+        plain_views: The files of the views that are in no named format.
+        faults: Why some views' files could not be opened.
     """
 
     def __init__(
@@ -106,11 +112,12 @@ class FolderReader:
         has_outcomes = "survival" in tables or any(map(self._has_outcomes, candidates + embedded))
         if not has_outcomes or (self.covariates and "clinical" not in tables):
             for source in (source for source in self.plain_views if str(source) not in by_file):
-                # If this fails and the view is used, reading it as a matrix will show the fault.
-                with suppress(UserError):
+                try:
                     embedded.append(
                         self._choose_sheet(source, self._clinical_part, self._has_outcomes)
                     )
+                except UserError as error:
+                    self.faults += [] if isinstance(error, _NoClinicalDataError) else [error]
         if embedded:
             tables["embedded"] = stack(embedded)
         others = (tables[role] for role in ("clinical", "embedded", "samples") if role in tables)
@@ -169,7 +176,7 @@ class FolderReader:
             lines = source.lines() if source.head else ()
             if any(self._is_clinical(_FIRST_CELL.findall(line[:80])[0]) for line in lines):
                 return find_ids(read_table(source, rows=self._is_clinical).transposed())
-        raise UserError(
+        raise _NoClinicalDataError(
             f"{source} has no column or row of outcomes or clinical data. Name the outcomes with "
             "dataset.time_column and dataset.event_column."
         )

@@ -17,7 +17,9 @@ def open_file(source: Source) -> Contents | None:
 
     def read() -> Matrix:
         with reading(source):
-            rows = open_rows(source, matrix=True, only=lambda position, _: position >= start)
+            rows = open_rows(
+                source, matrix=True, only=lambda position, _: position >= start, counts=True
+            )
             keys, text = (
                 list(map(column_key, rows.header)),
                 text_columns(len(rows.header), rows.first),

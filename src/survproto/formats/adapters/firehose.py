@@ -14,7 +14,9 @@ def open_file(source: Source) -> Contents | None:
     start = source.header_line("hybridization ref")
     if start is None or start + 1 == len(source.head):
         return None
-    quantities = list(map(column_key, split_line(source.head[start + 1])))
+    corner, quantities = ([*map(column_key, split_line(x))] for x in source.head[start : start + 2])
+    if corner[0] != "hybridization ref":
+        return None
     if not any(quantity[:1].isalpha() and quantity != "na" for quantity in quantities[1:2]):
         return None  # The second line has been removed, which leaves a plain matrix.
 

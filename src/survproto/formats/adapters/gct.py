@@ -15,7 +15,7 @@ from survproto.formats.matrices import Matrix, read_values
 from survproto.formats.rows import open_rows
 from survproto.formats.tables import Table
 
-_HEADER_LINE = 2
+_VERSION = re.compile(r'\s*"?#1[.,][23]\b')
 
 
 def open_file(source: Source) -> Contents | None:
@@ -24,24 +24,27 @@ def open_file(source: Source) -> Contents | None:
     The second line counts the features and the samples. In version 1.3 it also counts the columns
     that describe features and the rows that describe samples.
     """
-    if len(source.head) < 3 or not re.match(r'\s*"?#1[.,][23]\b', source.head[0]):
+    start = next((i + 2 for i, line in enumerate(source.head[:-2]) if _VERSION.match(line)), None)
+    if start is None:
         return None
-    sizes = [int(size) for size in re.findall(r"\d+", source.head[1])]
+    sizes = [int(size) for size in re.findall(r"\d+", source.head[start - 1])]
     if len(sizes) not in (2, 4):
         raise UserError(f"{source} is a GCT file, but its second line does not give its size.")
     n_features, _, n_descriptions, n_metadata = [*sizes, 1, 0][:4]
-    lines = islice(source.lines(), _HEADER_LINE, _HEADER_LINE + 1 + n_metadata)
+    lines = islice(source.lines(), start, start + 1 + n_metadata)
     header, *rows = ([row[0], *row[1 + n_descriptions :]] for row in map(split_line, lines))
     cells = pd.DataFrame(rows, dtype=object).reindex(columns=range(len(header)))
     cells = cells.astype(object).where(cells.notna() & (cells != "-666"), "")  # -666 is a gap.
     table = Table(str(source), cells.set_axis(header, axis=1), Notation(source.decimal))
-    read = partial(_read, source, n_features, n_descriptions, n_metadata)
+    read = partial(_read, source, start, n_features, n_descriptions, n_metadata)
     return Contents({"": read}, [table.transposed()] if rows else [])
 
 
-def _read(source: Source, n_features: int, n_descriptions: int, n_metadata: int) -> Matrix:
+def _read(
+    source: Source, start: int, n_features: int, n_descriptions: int, n_metadata: int
+) -> Matrix:
     def in_matrix(position: int, line: str) -> bool:
-        return position == _HEADER_LINE or position > _HEADER_LINE + n_metadata
+        return position == start or position > start + n_metadata
 
     with reading(source):
         rows = open_rows(source, matrix=True, only=in_matrix)

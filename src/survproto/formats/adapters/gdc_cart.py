@@ -93,7 +93,7 @@ def _read_counts(files: Sequence[Source], samples: dict[str, str], columns: list
     rows, names = pd.factorize(pd.Index(ids))
     features, _ = _read_file(files[0], columns)
     limits.check_shape(files[0].path.parent, len(names), len(features))
-    is_gene = np.array([not name.startswith("N_") for name in features.to_pylist()])
+    is_gene = np.array([not name.startswith("N_") for name in features.to_pylist()], bool)
     values = np.zeros((len(names), is_gene.sum()), np.float32)
     for row, file in zip(rows, files, strict=True):
         own, counts = _read_file(file, columns)
@@ -126,7 +126,7 @@ def _read_file(file: Source, columns: list[str]) -> tuple[pa.Array, np.ndarray]:
             )
             return table[0].combine_chunks(), table[1].to_numpy()
         except (pa.ArrowInvalid, pa.ArrowKeyError):
-            rows = open_rows(file, matrix=True)
+            rows = open_rows(file, matrix=True, counts=True)
         keys = list(map(column_key, rows.header))
         if not set(map(column_key, columns)) <= set(keys):
             raise UserError(f"{file} lacks the GDC's columns {' and '.join(columns)}.")

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 from functools import partial
-from itertools import takewhile
+from itertools import islice, takewhile
 
 import pandas as pd
 
@@ -30,20 +30,19 @@ def is_series_matrix(source: Source) -> bool:
 def open_series(source: Source, platforms: Sequence[Source]) -> Contents:
     """The matrix, and a table of each sample's title, source and characteristics."""
     lines = source.lines()
-    is_series = partial(re.match, r'(?i)\s*"?!series_(?!type)')
-    about = [
-        split_line(line)
-        for line in takewhile(lambda line: not re.match(r'(?i)\s*"?ID_REF', line), lines)
-        if not is_series(line) and _METADATA.match(line)
-    ]
-    rows = [(column_key(row[0]), row[1:]) for row in about]
+    rows: list[tuple[str, list[str]]] = []
+    for line in lines:
+        label, *cells_of_samples = split_line(line)
+        rows.append((column_key(label), cells_of_samples))
+        if rows[-1][0] == "id ref":
+            break
     fields = dict(reversed(rows))
-    accessions = [id for id in fields.get("sample geo accession", ()) if id]
+    accessions = list(filter(None, fields.get("sample geo accession") or fields.get("id ref", [])))
     if not accessions:
         raise UserError(f"{source} lacks GEO's line !Sample_geo_accession. Download it again.")
     samples = [{"sample": id} for id in accessions]
-    for key, cells in rows:
-        for sample, cell in zip(samples, cells, strict=False):
+    for key, row in rows:
+        for sample, cell in zip(samples, row, strict=False):
             if key in ("sample title", "sample source name ch1"):
                 sample[key.removeprefix("sample ").removesuffix(" ch1")] = cell
             elif key.startswith("sample characteristics"):
@@ -63,7 +62,8 @@ def open_series(source: Source, platforms: Sequence[Source]) -> Contents:
     accession = fields.get("sample platform id", [""])[0]
     kind = " ".join(fields.get("series type", ["expression profiling"])).casefold()
     name = next((view for words, view in _VIEWS.items() if words in kind), "")
-    return Contents({"": partial(_read, source, _platform_of(accession, platforms))}, [table], name)
+    read = partial(_read, source, len(rows) - 1, _platform_of(accession, platforms))
+    return Contents({"": read}, [table], name)
 
 
 def _characteristics(cell: str) -> list[tuple[str, str]]:
@@ -81,9 +81,11 @@ def _platform_of(accession: str, platforms: Sequence[Source]) -> Source | None:
     return fitting[0] if fitting else None
 
 
-def _read(source: Source, platform: Source | None) -> Matrix:
+def _read(source: Source, start: int, platform: Source | None) -> Matrix:
     with reading(source):
-        rows = open_rows(source, matrix=True, only=lambda _, line: not _METADATA.match(line))
+        rows = open_rows(
+            source, matrix=True, only=lambda i, line: i >= start and not _METADATA.match(line)
+        )
         matrix = read_values(rows, [0], range(1, len(rows.header)))
     if platform is None:
         return matrix
@@ -106,11 +108,12 @@ def _symbols(platform: Source) -> dict[str, str]:
     """The gene symbol of each probe that has one."""
     lines = takewhile(lambda line: "!platform_table_end" not in line[:30].lower(), platform.lines())
     rows = (split_line(line) for line in lines if not _METADATA.match(line))
-    keys = list(map(column_key, next(rows, [])))
+    headers = (list(map(column_key, row)) for row in islice(rows, 10))
+    keys = next((keys for keys in headers if set(keys) & set(_SYMBOLS)), [])
     column = next((keys.index(key) for key in _SYMBOLS if key in keys), None)
     if column is None:
         raise UserError(
-            f"{platform} has no column of gene symbols among {listed(keys, 20)}. Name that column "
+            f"{platform} has no column of gene symbols. Name that column "
             "'Gene Symbol', or remove the file to keep the probes."
         )
     symbols = {}

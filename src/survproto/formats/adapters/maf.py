@@ -45,6 +45,8 @@ def read(sources: Sequence[Source]) -> Matrix:
     sequenced = {id for source in sources for id in _sequenced(source)}
     samples = pd.Index(sorted({*calls["sample"], *sequenced}))
     genes = pd.Index(sorted(set(kept["gene"])))
+    if samples.empty:
+        raise UserError(f"{sources[0]} lists no mutation and no sample.")
     limits.check_shape(sources[0], len(samples), len(genes))
     values = np.zeros((len(samples), len(genes)), np.float32)
     values[samples.get_indexer(kept["sample"]), genes.get_indexer(kept["gene"])] = 1

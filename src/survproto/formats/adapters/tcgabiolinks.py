@@ -20,7 +20,7 @@ def open_file(source: Source) -> Contents | None:
 
     def read() -> Matrix:
         with reading(source):
-            rows = open_rows(source, matrix=True)
+            rows = open_rows(source, matrix=True, counts=True)
             names = [i for i, name in enumerate(rows.header) if column_key(name) == "mirna id"]
             counts = [i for i, name in enumerate(rows.header) if _COUNT.match(name)]
             matrix = read_values(rows, names or [0], counts)
