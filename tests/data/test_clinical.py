@@ -117,8 +117,14 @@ def test_standard_covariates_are_not_overlooked_in_silence(folder):
         load(path=folder({"clinical.csv": "patient,age_group\nA,old\n"}), covariates="standard")
 
 
+def test_ages_in_an_unstated_unit_are_refused(study, read_study):
+    clinical = study[1][[]].assign(age=range(400, 1000, 10))
+    with pytest.raises(UserError, match="from 400 to 990 are not in years"):
+        read_study({"clinical.csv": clinical}, covariates="standard")
+
+
 @pytest.mark.parametrize("covariates", [["age"], {"age": None}])
-@pytest.mark.parametrize("age", [999, -1, 250, 9999])
+@pytest.mark.parametrize("age", [999, -1, 9999])
 def test_an_impossible_age_is_a_gap(folder, covariates, age):
     path = folder({"clinical.csv": f"patient,age\nA,{age}\nB,60\nC,70\n"})
     assert load(path=path, covariates=covariates).covariates["age"].fillna(0).tolist() == [

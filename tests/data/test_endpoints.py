@@ -36,7 +36,7 @@ def read(study, read_study):
 )
 def test_a_status_means_what_its_name_says(study, read, is_study, name, event, censored):
     time, status = study[1]["time"], study[1]["event"].map({1: event, 0: censored})
-    is_study(read({"time": time, name: status}))
+    is_study(read({"time": time, name: status}, event_column=name))
 
 
 @pytest.mark.parametrize(

@@ -173,6 +173,17 @@ def _typed(table: PatientTable, source: str, name: str, note: Note) -> pd.Series
     # GDC's age_at_diagnosis is in days.
     distinct = numbers[~_is_code(numbers)].dropna().unique()
     ages = _in_years(numbers, source, len(distinct) > 0 and np.median(distinct) > 365)
+    ages = ages.mask(ages.abs() > _OLDEST)
+    like_months = (
+        len(distinct) >= _MIN_EVIDENCE
+        and distinct.min() > _OLDEST
+        and distinct.max() < 12 * _OLDEST
+    )
+    if like_months and not unit_in(source):
+        raise UserError(
+            f"{table.name}, column {source!r}: ages from {distinct.min():g} to {distinct.max():g} "
+            "are not in years. Put the unit in the column's name, as in age_months."
+        )
     if (impossible := numbers.notna() & ages.isna()).any():
         note(
             f"unusable: impossible ages in {source}, read as gaps",
@@ -213,7 +224,7 @@ def _is_code(ages: pd.Series) -> pd.Series:
 
 
 def _in_years(numbers: pd.Series, source: str, in_days: bool | pd.Series) -> pd.Series:
-    """Ages in years, with NaN for the impossible ones. A unit in the column's name decides."""
+    """Ages in years, with NaN for codes such as 999 and -1. A unit in the column's name decides."""
     if units := unit_in(source):
         ages = numbers * (DAYS_PER_UNIT[min(units)] / DAYS_PER_YEAR)
         ages = ages.abs() if "birth" in squashed(source) and units == {"days"} else ages
@@ -221,7 +232,7 @@ def _in_years(numbers: pd.Series, source: str, in_days: bool | pd.Series) -> pd.
         ages = numbers / np.where(in_days, DAYS_PER_YEAR, 1).astype(float)
         ages = ages.mask(_is_code(numbers))
     negative = (ages < 0) & (numbers % 1 == 0)  # A standardised age may be below zero.
-    return ages.mask(negative | (ages.abs() > _OLDEST))
+    return ages.mask(negative)
 
 
 def _recode(

@@ -153,8 +153,8 @@ def find_endpoint(table: PatientTable, format: OutcomeFormat) -> Endpoint:
         named, guessed = (time, status) if format.time_column else (status, time)
         other = _stem(named) not in ("", OVERALL_SURVIVAL) and len(endpoint.times) == 1
         known = any(recurs) or endpoint_in(named)
-        has_own_partner = sum(_stem(column) == _stem(guessed) for column in table.cells) > 1
-        if differ or (other and (known or has_own_partner)):
+        has_own_partner = sum(_stem(column) == OVERALL_SURVIVAL for column in table.cells) > 1
+        if differ or (other and (known or (has_own_partner and _stem(guessed)))):
             raise UserError(f"{named} needs both dataset.time_column and dataset.event_column.")
     if differ:
         raise UserError(
