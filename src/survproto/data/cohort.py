@@ -1,4 +1,4 @@
-"""The one form that data takes after reading."""
+"""``Cohort``, the only form that data takes once it has been read."""
 
 import hashlib
 from collections.abc import Mapping
@@ -13,7 +13,11 @@ STANDARD_COVARIATES = ("age", "sex", "stage", "grade")
 
 
 class Fact(NamedTuple):
-    """One line of the account of what was read, matched and dropped."""
+    """One line of the record of what was read, matched and dropped, which becomes ``account.csv``.
+
+    Only a ``fact`` that starts with ``dropped:`` or ``unusable:`` may name a patient or quote a
+    cell, and only in a ``value`` that starts with a count, as in ``3: P1, P2, P3``.
+    """
 
     subject: str
     fact: str
@@ -65,7 +69,7 @@ class Cohort:
         views: The omics, by name. Every patient has at least one.
         covariates: Clinical predictors: floats are numeric, others categorical; NaN is a gap.
         annotations: Clinical columns for the report and its clinical-only model; never predictors.
-            Those of ``STANDARD_COVARIATES`` that the cohort has stand here under these names.
+            Age, sex, stage and grade have these names here, whatever the files call them.
         outcome: ``None`` for patients who are only to be scored.
         strata: The source cohort of each patient, where several were joined.
         stratified: Whether risk sets stay within each stratum.
@@ -110,6 +114,12 @@ class Cohort:
         if self.outcome is None:
             raise ValueError(f"cohort {self.name} has no outcomes")
         return self.outcome
+
+    @property
+    def endpoint(self) -> str:
+        """What the outcomes are, in words, such as ``overall survival``."""
+        recorded = (f.value for f in self.account if f[:2] == ("outcomes", "endpoint"))
+        return next(recorded, "survival")
 
     def blinded(self) -> Self:
         """The same patients without anything that tells their outcome."""

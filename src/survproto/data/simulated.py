@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from survproto.data.assembly.outcomes import OutcomeFormat
 from survproto.data.cohort import DAYS_PER_YEAR, Cohort, Fact
 from survproto.data.sources.frames import cohort_from_frames
 from survproto.errors import UserError
@@ -27,6 +28,7 @@ def simulate(
     missing: float = 0.0,
     seed: int = 0,
     features: Mapping[str, Sequence[str]] | None = None,
+    scoring: bool = False,
 ) -> Cohort:
     """Draw a cohort. Every seed draws new patients from the same population.
 
@@ -47,7 +49,8 @@ def simulate(
         signal: Scales the log-hazard; 0 makes the outcomes pure noise.
         missing: The chance that a patient lacks a view. Each keeps at least one.
         seed: Of the patients.
-        features: A saved model's features, when the patients are to be scored by it.
+        features: A saved model's features, whose views are then the ones drawn.
+        scoring: Whether a saved model is to score the patients, who then need no event.
     """
     views = list(features or views or ("mrna", "mirna"))
     if unknown := [view for view in views if view not in n_features]:
@@ -71,7 +74,7 @@ def simulate(
 
     frames, kept = {}, rng.integers(len(views), size=n_patients)
     for v, view in enumerate(sorted(views)):
-        frame = _measure(
+        frame = _draw_view(
             view, n_features[view], factors, np.random.default_rng([seed, *view.encode()])
         )
         frames[view] = frame.set_axis(patients)[(rng.random(n_patients) >= missing) | (kept == v)]
@@ -82,6 +85,9 @@ def simulate(
         name=name,
         covariates=covariates,
         complete=complete,
+        features=dict.fromkeys(frames, ()),
+        scoring=scoring,
+        outcome_format=OutcomeFormat(time_unit="days"),
     )
     drawn = patients.get_indexer(cohort.patients)
     return replace(
@@ -92,7 +98,9 @@ def simulate(
     )
 
 
-def _measure(view: str, width: int, factors: np.ndarray, rng: np.random.Generator) -> pd.DataFrame:
+def _draw_view(
+    view: str, width: int, factors: np.ndarray, rng: np.random.Generator
+) -> pd.DataFrame:
     population = np.random.default_rng(list(view.encode()))
     planted = np.arange(width) < max(1, width // 10)
     loadings = population.normal(scale=0.3, size=(N_FACTORS, width)) * ~planted

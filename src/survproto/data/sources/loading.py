@@ -1,4 +1,4 @@
-"""The entry points that ``conf/dataset`` names: a cohort by name, by folder, or pooled."""
+"""Reading the data set that ``conf/dataset`` describes: by name, from a folder, or pooled."""
 
 import os
 from collections.abc import Collection, Sequence
@@ -12,7 +12,7 @@ from survproto.data.pooling import pool, with_auxiliary
 from survproto.data.sources import downloads
 from survproto.data.sources.folders import FolderFormat, read_folder
 from survproto.errors import UserError, listed
-from survproto.signatures import check_names
+from survproto.signatures import check_names, check_type
 
 PAPER_VIEWS = ("mrna", "mirna")
 
@@ -28,6 +28,7 @@ def load(
     complete: bool = True,
     auxiliary: Sequence[str] = (),
     features: Features | None = None,
+    scoring: bool = False,
     mirror: str | None = None,
     **folder_format: Any,
 ) -> Cohort:
@@ -35,20 +36,21 @@ def load(
 
     Args:
         name: A folder under ``SURVPROTO_DATA``, or else one of the papers' data sets to download.
-        path: A cohort folder to read instead. The cohort takes its name.
+        path: A cohort's folder, or its only file, to read instead. The cohort takes its name.
         cohorts: Data sets or folders to pool instead, under ``name``.
         stratified: Whether risk sets stay within each of ``cohorts``.
         views: The views to read. By default every matrix at ``path``, else ``PAPER_VIEWS``.
         covariates: Clinical columns to predict from, or ``standard``.
         complete: Whether to keep only the patients who have every view.
         auxiliary: Data sets or folders to learn from as well.
-        features: A saved model's features per view, for patients who are to be scored.
+        features: A saved model's features per view.
+        scoring: Whether a saved model is to score the patients, who then need no outcome.
         mirror: An address to download from, in place of the original hosts.
         **folder_format: The fields of ``FolderFormat``.
     """
     check_names(FolderFormat, folder_format, "dataset")
-    if not isinstance(complete, bool) or not isinstance(stratified, bool):
-        raise UserError("dataset.complete and dataset.stratified are either true or false.")
+    check_type(bool, complete, "dataset.complete")
+    check_type(bool, stratified, "dataset.stratified")
     views = _names(views) or (None if path is not None or features else list(PAPER_VIEWS))
     wanted = views or list(features or ())
 
@@ -59,7 +61,8 @@ def load(
             views=views,
             covariates=covariates,
             complete=complete,
-            features=features,
+            features=features or {},
+            scoring=scoring,
         )
 
     if path is not None:
@@ -70,7 +73,7 @@ def load(
         cohort = pool(name, [read(_locate(one, wanted, mirror)) for one in members], stratified)
     else:
         raise UserError("dataset.cohorts is empty. List the cohorts to pool.")
-    if features is not None or not auxiliary:
+    if scoring or not auxiliary:
         return cohort
     others = [
         read_folder(
@@ -79,7 +82,8 @@ def load(
             views=list(cohort.views),
             covariates=(),
             complete=False,
-            features=None,
+            features={},
+            scoring=False,
             optional_views=True,
         )
         for other in _names(auxiliary)
