@@ -23,12 +23,12 @@ from survproto.report.sections import sweeps
 from survproto.report.sections.prognosis import CURVES, summarise
 from survproto.report.text import count, interval, number, p_value, spread
 from survproto.runs.reading import Run, find_runs, once_each
-from survproto.runs.schema import METRICS
+from survproto.runs.schema import METRICS, SUMMARY
 
 log = logging.getLogger(__name__)
 _PROTOCOLS = {"heldout": "Held out", "paper": "Papers' protocol", "external": "External"}
 _MOST_PANELS = 24
-_MOST_SPREADS = 4  # data sets whose mean ± sd still fit a terminal
+_MOST_SPREADS = 4  # With more data sets than this, mean ± sd would not fit a terminal.
 
 
 def write_comparison(runs: Path, out: Path, reference: str | None = None) -> pd.DataFrame:
@@ -47,7 +47,7 @@ def write_comparison(runs: Path, out: Path, reference: str | None = None) -> pd.
     if not found:
         reasons = "".join(f"\n  {path}: {why}" for path, why in list(unusable.items())[:5])
         raise UserError(f"There is no finished run below {runs}.{reasons}")
-    if (out / "metrics.json").exists():
+    if (out / SUMMARY).exists():
         raise UserError(f"{out} holds a run, whose report would be lost. Name another folder.")
     names = sorted({run.name for run in found})
     if reference is not None and reference not in names:
@@ -64,7 +64,7 @@ def write_comparison(runs: Path, out: Path, reference: str | None = None) -> pd.
         f"{count(len({run.dataset for run in used}), 'data set')}."
     )
     if unusable:
-        summary += f" Left out, and listed under Runs: {count(len(unusable), 'folder')}."
+        summary += f" The section Runs lists the {count(len(unusable), 'folder')} left out."
     sections = [section for study in studies for section in _sections(study, reference)]
     sections.append(Section("Runs", _runs(used, unusable, runs)))
     publish(out, "Comparison of runs", summary, sections, latex=True)
@@ -72,7 +72,7 @@ def write_comparison(runs: Path, out: Path, reference: str | None = None) -> pd.
 
 
 def _sections(study: RunGroup, reference: str | None) -> Iterator[Section]:
-    # One setting of an untuned sweep is tested against nothing, as that would name a winner.
+    # The settings of an untuned sweep enter no test, since a test would pick a winner among them.
     entries = [entry for entry in study.entries if not entry.setting]
     names = {entry.name for entry in study.entries}
     parents = {
@@ -214,8 +214,7 @@ def _risk_groups(entries: Sequence[Entry], base: Entry | None) -> Iterator[Block
         return
     yield f"Risk groups of the first repeat and seed, split at the training median. {CURVES}"
     for index, (name, curves) in enumerate(panels.items(), 1):
-        figure = survival_curves(curves, RISK_COLOURS, same_axis=False)
-        figure.text(0.005, 0.995, name, va="top", style="italic")
+        figure = survival_curves(curves, RISK_COLOURS, same_axis=False, note=name)
         yield PlotBlock(f"risk_groups_{index}", f"Survival by risk group: {name}.", figure)
     table = pd.concat(tables, names=["method", "dataset"]).reset_index(["method", "dataset"])
     yield TableBlock("risk_groups", "Every method's risk groups and log-rank test.", table)
@@ -239,7 +238,7 @@ def _runs(runs: Sequence[Run], unusable: dict[Path, str], root: Path) -> Iterato
         }
         for run in runs
     )
-    caption = "The runs compared. Those with the same digest of folds can be paired."
+    caption = "These runs were compared. Runs with the same code under Folds can be paired."
     yield TableBlock("runs", caption, table, table.rename(columns=str.capitalize))
 
 

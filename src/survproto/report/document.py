@@ -14,9 +14,10 @@ from matplotlib.figure import Figure
 from survproto.errors import UndefinedMetricError
 from survproto.report.plotting.canvas import style, to_svg
 from survproto.report.text import to_latex
+from survproto.runs.schema import FIGURES, REPORT, REPORT_TABLES
 from survproto.storage import discard, write_csv, write_text
 
-_LINK = re.compile(r'<a download href="((?:figures|tables)/[\w-]+\.(?:svg|csv|tex))"')
+_LINK = re.compile(rf'<a download href="((?:{FIGURES}|{REPORT_TABLES})/[\w-]+\.(?:svg|csv|tex))"')
 WARNINGS = {
     "optimistic": "Optimistic: the test patients also served to choose the model, as in the "
     "papers. These figures overstate accuracy and must not stand beside held-out ones.",
@@ -88,7 +89,7 @@ def publish(
         warnings=[WARNINGS[label] for label in labels],
         sections=[(heading, blocks) for heading, blocks in rendered if blocks],
     )
-    page = out / "report.html"
+    page = out / REPORT
     older = page.read_text(encoding="utf-8", errors="replace") if page.exists() else ""
     write_text(html, page)
     for stale in set(_LINK.findall(older)) - set(_LINK.findall(html)):
@@ -100,7 +101,7 @@ def _blocks(section: Section) -> Iterator[Block]:
     try:
         yield from section.blocks
     except UndefinedMetricError as error:
-        yield f"Not estimated: {error}."
+        yield f"This could not be estimated, because {error}."
 
 
 def _write(block: Block, section: Section, out: Path, latex: bool) -> dict[str, Any]:
@@ -111,16 +112,16 @@ def _write(block: Block, section: Section, out: Path, latex: bool) -> dict[str, 
     common = {"caption": block.caption, "stamp": stamp}
     if isinstance(block, PlotBlock):
         svg = to_svg(block.figure, stamp)
-        write_text(svg, out / f"figures/{name}.svg")
+        write_text(svg, out / f"{FIGURES}/{name}.svg")
         image = base64.b64encode(svg.encode()).decode()
         width = round(block.figure.get_figwidth() * 125)
-        return {**common, "files": [f"figures/{name}.svg"], "image": image, "width": width}
-    files = [f"tables/{name}.csv"]
+        return {**common, "files": [f"{FIGURES}/{name}.svg"], "image": image, "width": width}
+    files = [f"{REPORT_TABLES}/{name}.csv"]
     write_csv(block.data.assign(caution=stamp) if stamp else block.data, out / files[0])
     if block.shown is None:
         return {**common, "files": files}
     if latex:
-        files.append(f"tables/{name}.tex")
+        files.append(f"{REPORT_TABLES}/{name}.tex")
         caption = f"{stamp.capitalize()}. {block.caption}" if stamp else block.caption
         write_text(to_latex(block.shown, caption), out / files[1])
     rows = block.shown.fillna("").to_numpy().tolist()

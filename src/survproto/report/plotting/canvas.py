@@ -1,21 +1,16 @@
-"""The look and layout that all figures share.
-
-Figures are laid out in inches, since Matplotlib's layout engines would draw each one twice.
-"""
+"""The look that all figures share. Matplotlib's constrained layout makes room for their text."""
 
 import io
 import re
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
 import matplotlib as mpl
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.font_manager import FontProperties
 from matplotlib.lines import Line2D
-from matplotlib.textpath import text_to_path
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart, and five of Paul Tol's.
 BLUE, RED, GREY = "#0072B2", "#D55E00", "#777777"
@@ -23,14 +18,17 @@ COLOURS = (
     *(BLUE, RED, "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000"),
     *("#882255", "#999933", "#332288", "#44AA99", "#999999"),
 )
-_TOP = 0.16  # room for the stamp and a legend
-_TITLE = 0.26
+CHARACTER_WIDTH = 0.062  # Inches that a typical character takes, for choosing a figure's size.
 _LONGEST_LABEL = 44
 _STYLE: dict[Any, Any] = {
     "font.family": "sans-serif",
     "font.sans-serif": ["Arial", "Helvetica", "Liberation Sans", "DejaVu Sans"],
     "font.size": 8,
     "text.parse_math": False,
+    "figure.titlesize": 8,
+    "figure.labelsize": 8,
+    "figure.constrained_layout.hspace": 0.06,
+    "figure.constrained_layout.wspace": 0.06,
     "axes.titlesize": 9,
     "axes.titleweight": "bold",
     "axes.titlelocation": "left",
@@ -59,28 +57,13 @@ def style() -> Iterator[None]:
         yield
 
 
-def panels(
-    n: int,
-    size: tuple[float, float],
-    *,
-    columns: int = 3,
-    left: float = 0.55,
-    right: float = 0.15,
-    bottom: float = 0.45,
-    below: float = 0,
-) -> tuple[Figure, list[Axes]]:
-    """A figure of ``n`` axes of one size, each with these margins, over ``below`` spare inches."""
-    columns = min(n, columns)
-    width, height = left + size[0] + right, _TITLE + size[1] + bottom
-    total = (columns * width, _TOP + -(-n // columns) * height + below)
-    figure = Figure(figsize=total)
-    axes = []
-    for index in range(n):
-        row, column = divmod(index, columns)
-        x, y = column * width + left, total[1] - _TOP - (row + 1) * height + bottom
-        box = (x / total[0], y / total[1], size[0] / total[0], size[1] / total[1])
-        axes.append(figure.add_axes(box))
-    return figure, axes
+def panels(n: int, size: tuple[float, float]) -> tuple[Figure, list[Axes]]:
+    """A figure with a grid of ``n`` axes. ``size`` is the inches for each, with its labels."""
+    columns = 2 if n == 4 else min(n, 3)
+    rows = -(-n // columns)
+    figure = Figure(figsize=(columns * size[0], rows * size[1]), layout="constrained")
+    grid = figure.add_gridspec(rows, columns)
+    return figure, [figure.add_subplot(grid[index]) for index in range(n)]
 
 
 def colour(index: int) -> str:
@@ -88,19 +71,13 @@ def colour(index: int) -> str:
     return COLOURS[index % len(COLOURS)]
 
 
-def legend(figure: Figure, series: dict[str, str], marker: str = "o") -> None:
-    """Name the colours in the spare inches below the panels; ``legend_height`` says how many."""
+def legend(figure: Figure, series: Mapping[str, str], marker: str = "o") -> None:
+    """Name the colours below the panels, and make the figure taller by as much as that takes."""
     handles = [Line2D([], [], color=c, marker=marker, linestyle="") for c in series.values()]
-    labels = [f" {shorten(name)}" for name in series]  # a leading underscore would hide a label
-    fitting = int(figure.get_figwidth() / (text_width(labels) + 0.55))
-    figure.legend(handles, labels, loc="lower center", ncols=max(fitting, 1), columnspacing=1.2)
-
-
-def legend_height(names: Iterable[str], width: float) -> float:
-    """The inches that ``legend`` needs in a figure at least this wide."""
-    labels = [f" {shorten(name)}" for name in names]
-    fitting = max(int(width / (text_width(labels) + 0.55)), 1)
-    return 0.1 + 0.17 * -(-len(labels) // fitting)
+    labels = [f" {shorten(name)}" for name in series]  # A leading underscore would hide a label.
+    columns = max(int(figure.get_figwidth() / (CHARACTER_WIDTH * max(map(len, labels)) + 0.55)), 1)
+    figure.legend(handles, labels, loc="outside lower center", ncols=columns, columnspacing=1.2)
+    figure.set_figheight(figure.get_figheight() + 0.1 + 0.17 * -(-len(labels) // columns))
 
 
 def shorten(label: str, limit: int = _LONGEST_LABEL) -> str:
@@ -109,17 +86,10 @@ def shorten(label: str, limit: int = _LONGEST_LABEL) -> str:
     return label if len(label) <= limit else f"{label[: limit // 2]}…{label[1 - limit // 2 :]}"
 
 
-def text_width(labels: Iterable[str]) -> float:
-    """The width in inches of the longest label, with a little to spare for a different font."""
-    font = FontProperties()
-    points = (text_to_path.get_text_width_height_descent(s, font, False)[0] for s in labels)
-    return 1.08 * max(points, default=0) / 72
-
-
 def to_svg(figure: Figure, stamp: str) -> str:
     """The figure as SVG with editable text, with the stamp in its top right corner."""
     if stamp:
-        figure.text(0.995, 0.995, stamp.upper(), ha="right", va="top", color=RED, weight="bold")
+        figure.suptitle(stamp.upper(), x=0.995, ha="right", color=RED, weight="bold")
     buffer = io.StringIO()
     figure.savefig(buffer, format="svg", metadata={"Date": None})
-    return re.sub(r"[\x00-\x08\x0b\x0c\x0e-\x1f]", "", buffer.getvalue())  # XML forbids these
+    return re.sub(r"[\x00-\x08\x0b\x0c\x0e-\x1f]", "", buffer.getvalue())  # XML forbids these.

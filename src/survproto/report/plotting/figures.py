@@ -1,22 +1,23 @@
 """The two figures that runs and comparisons share: survival curves and forest plots."""
 
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from itertools import groupby
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator, StrMethodFormatter
-from matplotlib.transforms import offset_copy
 
 from survproto.data.cohort import DAYS_PER_YEAR
 from survproto.evaluation.survival_analysis import kaplan_meier, log_rank
-from survproto.report.plotting.canvas import BLUE, GREY, RED, panels, shorten, text_width
+from survproto.report.plotting.canvas import BLUE, CHARACTER_WIDTH, GREY, RED, panels, shorten
 from survproto.report.text import p_value
 
 RISK_COLOURS = {"Low risk": BLUE, "High risk": RED}
-_LINE = 0.14  # inches between the rows of numbers at risk
+_LINE = 10  # Points between the rows of numbers at risk.
+_CORNER = (0, 0), "axes fraction"
 _MOST_STEPS = 500
 _MOST_BANDS = 2
 
@@ -47,21 +48,18 @@ def risk_groups(patients: pd.DataFrame) -> pd.Series:
 
 
 def survival_curves(
-    curves: Sequence[Curves], colours: Mapping[str, str], same_axis: bool = True
+    curves: Sequence[Curves], colours: Mapping[str, str], same_axis: bool = True, note: str = ""
 ) -> Figure:
     """Kaplan–Meier curves with bands, censoring marks, numbers at risk and the log-rank test."""
-    size = {1: (3.9, 2.6), 2: (2.7, 2.0)}.get(len(curves), (1.85, 1.45))
-    figure, axes = panels(
-        len(curves),
-        size,
-        columns=2 if len(curves) == 4 else 3,
-        left=max(0.55, text_width(shorten(name, 24) for name in colours) + 0.25),
-        bottom=0.62 + _LINE * max(panel.groups.nunique() for panel in curves),
-    )
+    width, height = {1: (4.7, 3.3), 2: (3.5, 2.8)}.get(len(curves), (2.7, 2.3))
+    n_groups = max(panel.groups.nunique() for panel in curves)
+    figure, axes = panels(len(curves), (width, height + n_groups * _LINE / 72))
+    if note:
+        figure.supxlabel(note, x=0.005, ha="left", style="italic")
     everyone = pd.concat(panel.patients["time"] for panel in curves)
     for ax, panel in zip(axes, curves, strict=True):
         days = (everyone if same_axis else panel.patients["time"]).quantile(0.98)
-        _draw_curves(ax, panel, colours, size, max(days, 1) / DAYS_PER_YEAR)
+        _draw_curves(ax, panel, colours, width, max(days, 1) / DAYS_PER_YEAR)
     return figure
 
 
@@ -69,29 +67,26 @@ def forest(
     rows: Sequence[Row], axis: str, headings: Sequence[str], null: float, log: bool = False
 ) -> Figure:
     """Estimates with their intervals, a line at ``null``, and their texts under ``headings``."""
-    n_lines = len(rows) + len({row.group for row in rows})
-    left = text_width(shorten(s) for row in rows for s in (row.label, row.group)) + 0.25
-    columns = zip(headings, *(row.texts for row in rows), strict=True)
-    *edges, right = np.cumsum([0.15, *(text_width(column) + 0.1 for column in columns)])
-    figure, (ax,) = panels(1, (2.9, 0.2 * n_lines + 0.1), left=left, right=right)
-    start, indent, *starts = (
-        offset_copy(ax.get_yaxis_transform(), figure, x) for x in (0.05 - left, 0.15 - left, *edges)
-    )
-    for heading, column in zip(headings, starts, strict=True):
-        ax.text(1, 0, heading, transform=column, va="center", weight="bold")
-    y, group = 0, ""
-    for row in rows:
-        if row.group != group:
-            ax.text(0, y, shorten(row.group), transform=start, va="center", weight="bold")
-            y, group = y + 1, row.group
-        ax.text(0, y, shorten(row.label), transform=indent, va="center")
-        for text, column in zip(row.texts, starts, strict=True):
-            ax.text(1, y, text, transform=column, va="center")
-        ax.plot([row.low, row.high], [y, y], color=row.colour)
-        ax.plot(row.estimate, y, "s", color=row.colour)
-        y += 1
+    lines: list[tuple[str, Row | None]] = []
+    for group, members in groupby(rows, key=lambda row: row.group):
+        lines += [(shorten(group), None), *((shorten(row.label), row) for row in members)]
+    columns = [headings, *(row.texts for row in rows)]
+    n_characters = [max(map(len, column)) + 1 for column in zip(*columns, strict=True)]
+    *starts, right = CHARACTER_WIDTH * np.cumsum([2, *n_characters])
+    left = CHARACTER_WIDTH * max(len(label) for label, _ in lines)
+    figure, (ax,) = panels(1, (left + 3 + right, 0.2 * len(lines) + 0.65))
+    ax.set_yticks(range(len(lines)), [label for label, _ in lines])
+    for y, (tick, (_, row)) in enumerate(zip(ax.get_yticklabels(), lines, strict=True)):
+        weight = "normal" if row else "bold"
+        tick.set_fontweight(weight)
+        for text, start in zip(row.texts if row else [] if y else headings, starts, strict=False):
+            _annotate(ax, text, (1, y), ("axes fraction", "data"), (72 * start, 0), weight=weight)
+        if row:
+            ax.plot([row.low, row.high], [y, y], color=row.colour)
+            ax.plot(row.estimate, y, "s", color=row.colour)
     ax.axvline(null, color=GREY, linewidth=0.7, linestyle="--", zorder=0)
-    ax.set(ylim=(y - 0.3, -0.6), yticks=[], xlabel=axis)
+    ax.set(ylim=(len(lines) - 0.3, -0.6), xlabel=axis)
+    ax.tick_params(axis="y", length=0)
     ax.spines["left"].set_visible(False)
     if log:
         ax.set_xscale("log")
@@ -107,10 +102,10 @@ def forest(
 
 
 def _draw_curves(
-    ax: Axes, panel: Curves, colours: Mapping[str, str], size: tuple[float, float], end: float
+    ax: Axes, panel: Curves, colours: Mapping[str, str], width: float, end: float
 ) -> None:
     patients = panel.patients.assign(time=panel.patients["time"] / DAYS_PER_YEAR)
-    locator = MaxNLocator(round(size[0] * 1.3) + 3, steps=[1, 2, 3, 4, 5, 10])
+    locator = MaxNLocator(round(width * 1.3) + 2, steps=[1, 2, 3, 4, 5, 10])
     ticks = [tick for tick in locator.tick_values(0, end) if 0 <= tick <= end]
     present = [name for name in colours if (panel.groups == name).any()]
     for line, name in enumerate(present):
@@ -125,23 +120,27 @@ def _draw_curves(
         if len(censored) <= _MOST_STEPS:
             level = curve["survival"].iloc[curve["time"].searchsorted(censored, "right") - 1]
             ax.plot(censored, level, "|", color=shade, markersize=3.5, markeredgewidth=0.5)
-        row = offset_copy(ax.get_xaxis_transform(), ax.get_figure(True), y=-0.57 - line * _LINE)
+        below = -38 - line * _LINE
         for tick in ticks:
             n_at_risk = str((group["time"] >= tick).sum())
-            ax.text(tick, 0, n_at_risk, transform=row, ha="center", color=shade, size=7.5)
-        _margin_text(ax, shorten(name, 24), 0.57 + line * _LINE, color=shade)
-    _margin_text(ax, "At risk", 0.57 - _LINE, weight="bold")
+            place = (tick, 0), ("data", "axes fraction"), (0, below)
+            # The group's name already claims this row, so the layout need not measure the numbers.
+            _annotate(ax, n_at_risk, *place, ha="center", color=shade, in_layout=False)
+        _annotate(ax, shorten(name, 24), *_CORNER, (-14, below), ha="right", color=shade)
+    _annotate(ax, "At risk", *_CORNER, (-14, _LINE - 38), ha="right", weight="bold")
     if not np.isnan(p := log_rank(patients, panel.groups)):
         test = "Log-rank within cohorts" if "stratum" in patients else "Log-rank"
         ax.text(1, 1, f"{test} {p_value(p, 'p')}", transform=ax.transAxes, ha="right", va="top")
-    ax.set(xlim=(0, end), ylim=(0, 1 + 0.16 / size[1]), xticks=ticks)
+    ax.set(xlim=(0, end), ylim=(0, 1.1), xticks=ticks)
     ax.set(xlabel="Years", ylabel="Survival probability")
     ax.spines["left"].set_bounds(0, 1)
-    ax.set_yticks([0, 0.25, 0.5, 0.75, 1] if size[1] > 1.5 else [0, 0.5, 1])
+    ax.set_yticks([0, 0.25, 0.5, 0.75, 1] if width > 3 else [0, 0.5, 1])
     ax.xaxis.set_major_formatter(StrMethodFormatter("{x:g}"))
-    ax.set_title(shorten(panel.title, round(size[0] * 17)))
+    ax.set_title(shorten(panel.title, round(width * 12)))
 
 
-def _margin_text(ax: Axes, text: str, inches_below: float, **style: str) -> None:
-    corner = offset_copy(ax.transAxes, ax.get_figure(True), -0.2, -inches_below)
-    ax.text(0, 0, text, {"size": 7.5, **style}, transform=corner, ha="right")
+def _annotate(
+    ax: Axes, text: str, anchor: tuple[float, float], units: Any, points: Any, **style: Any
+) -> None:
+    """Write text at an offset in ``points`` from the ``anchor``, which is given in ``units``."""
+    ax.annotate(text, anchor, points, units, "offset points", None, False, va="center", **style)

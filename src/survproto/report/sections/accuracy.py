@@ -51,7 +51,7 @@ def verdict(run: Run, found: Intervals) -> str:
     if name not in found:
         return "The model cannot be judged: no two test patients have a known order of events."
     scores = found[name]
-    figure = f"{METRICS[name]} {_with_ci(scores[MODEL])}"
+    figure = f"{metric_label(name)} {_with_ci(scores[MODEL])}"
     if "optimistic" in run.labels:
         return f"This optimistic run cannot show that the model beats anything ({figure})."
     kind = "new" if run.protocol == "external" else "held-out"
@@ -76,7 +76,7 @@ def discrimination(run: Run, found: Intervals) -> Iterator[Block]:
         )
     if rows:
         lines = [
-            Row(METRICS[name], who, *value, [interval(*value)], BLUE if who == MODEL else GREY)
+            Row(metric_label(name), who, *value, [interval(*value)], BLUE if who == MODEL else GREY)
             for name, scores in found.items()
             for who, value in scores.items()
             if who != DIFFERENCE
@@ -89,7 +89,7 @@ def discrimination(run: Run, found: Intervals) -> Iterator[Block]:
             forest(lines, "Pairs ranked correctly (0.5 is chance)", ["Mean (95% CI)"], 0.5),
         )
         shown = pd.DataFrame(
-            {"Metric": METRICS[name]}
+            {"Metric": metric_label(name)}
             | {who: interval(*v, "+.3f" if who == DIFFERENCE else ".3f") for who, v in s.items()}
             for name, s in found.items()
         )
@@ -167,7 +167,7 @@ def _against(value: Interval, null: float) -> str:
 
 
 def _calibration_figure(tables: dict[int, pd.DataFrame]) -> Figure:
-    figure, axes = panels(len(tables), (1.7, 1.7))
+    figure, axes = panels(len(tables), (2.4, 2.4))
     for ax, (years, table) in zip(axes, tables.items(), strict=True):
         values = table[["predicted", "observed", "low", "high"]]
         limits = (

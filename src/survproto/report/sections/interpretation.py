@@ -9,11 +9,20 @@ from matplotlib.figure import Figure
 from survproto.errors import UndefinedMetricError
 from survproto.report.document import Block, PlotBlock, TableBlock
 from survproto.report.plotting import canvas
-from survproto.report.plotting.canvas import BLUE, GREY, RED, colour, panels, shorten, text_width
+from survproto.report.plotting.canvas import (
+    BLUE,
+    CHARACTER_WIDTH,
+    GREY,
+    RED,
+    colour,
+    panels,
+    shorten,
+)
 from survproto.report.plotting.figures import RISK_COLOURS, Curves, risk_groups, survival_curves
 from survproto.report.sections.prognosis import summarise
 from survproto.report.text import count, number
 from survproto.runs.reading import Run
+from survproto.runs.schema import metric_label
 
 _TOP = 20
 _MOST_FOLDS = 6
@@ -96,7 +105,7 @@ def training(run: Run) -> Iterator[Block]:
     columns = [name for name in history if "/" in name and history[name].notna().any()]
     if not columns:
         return
-    figure, axes = panels(len(columns), (1.7, 1.2), columns=2 if len(columns) == 4 else 3)
+    figure, axes = panels(len(columns), (2.4, 1.9))
     for ax, column in zip(axes, columns, strict=True):
         for _, fold in history.dropna(subset=column).groupby(["repeat", "fold"]):
             marker = "." if len(fold) == 1 else ""
@@ -104,7 +113,7 @@ def training(run: Run) -> Iterator[Block]:
                 fold["epoch"], fold[column], color=BLUE, alpha=0.6, linewidth=0.7, marker=marker
             )
         kind, _, term = column.partition("/")
-        title = f"{kind.capitalize()}: {'C-index' if term == 'c_index' else term}"
+        title = f"{kind.capitalize()}: {metric_label(term)}"
         ax.set(xlabel="Epoch", title=shorten(title, 28))
         ax.locator_params(axis="x", nbins=4, integer=True)
         ax.locator_params(axis="y", nbins=4)
@@ -141,24 +150,17 @@ def _ranking(name: str, shares: pd.DataFrame, direction: pd.Series) -> Iterator[
         caption += f" On the right, the number of folds that have it in their own top {_TOP}."
     shades = [RED if d > 0 else BLUE if d < 0 else GREY for d in top["direction"]]
     labels = [f"{feature} ({view})" for view, feature in top.index]
-    figure = _bars(shares.head(len(top)), labels, shades, notes, below=0.25)
+    figure = _bars(shares.head(len(top)), labels, shades, notes)
     canvas.legend(figure, {"Higher value, higher risk": RED, "Higher value, lower risk": BLUE}, "s")
     yield PlotBlock(name, caption, figure)
     yield TableBlock(name, f"Share, direction and stability of all {name}.", table.reset_index())
 
 
-def _bars(
-    shares: pd.DataFrame, labels: list[str], colours: list[str], notes: list[str], below: float = 0
-) -> Figure:
-    """A bar at each row's mean share and a dot for each fold, with a heading and notes at right."""
+def _bars(shares: pd.DataFrame, labels: list[str], colours: list[str], notes: list[str]) -> Figure:
+    """Draw each row's mean share as a bar and each fold as a dot. The first note is a heading."""
     labels, y = [shorten(label) for label in labels], np.arange(len(shares))
-    figure, (ax,) = panels(
-        1,
-        (3.4, 0.17 * len(y) + 0.1),
-        left=text_width(labels) + 0.2,
-        right=0.75,
-        below=below,
-    )
+    width = 4.3 + CHARACTER_WIDTH * max(map(len, labels))
+    figure, (ax,) = panels(1, (width, 0.17 * len(y) + 0.75))
     ax.barh(y, 100 * shares.mean(axis=1), color=colours, height=0.7, alpha=0.75)
     ax.plot(
         100 * shares.to_numpy().ravel(),
@@ -176,15 +178,17 @@ def _bars(
 
 
 def _code_maps(folds: dict[str, pd.DataFrame], colours: dict[str, str]) -> Figure:
-    below = canvas.legend_height(colours, 2.35 * min(len(folds), 3))
-    figure, axes = panels(len(folds), (1.9, 1.6), left=0.3, bottom=0.25, below=below)
+    from sklearn.decomposition import PCA  # It imports slowly, and only networks have codes.
+
+    figure, axes = panels(len(folds), (2.35, 2.1))
     for ax, (title, rows) in zip(axes, folds.items(), strict=True):
-        values = np.nan_to_num(rows.filter(regex=r"^code_\d+$").to_numpy(float))
-        values = np.pad(values - values.mean(axis=0), ((0, 0), (0, 1)))  # a 1-d code has 2 axes too
-        variances, directions = np.linalg.eigh(values.T @ values)
-        explained = variances[:-3:-1].clip(0) / max(variances.sum(), 1e-300)
+        values = rows.filter(regex=r"^code_\d+$").fillna(0).assign(constant=0.0).to_numpy(float)
+        points, explained = np.zeros((len(rows), 2)), np.zeros(2)
+        if np.ptp(values, axis=0).any():  # The constant gives a code of one number a second axis.
+            pca = PCA(2, random_state=0)
+            points, explained = pca.fit_transform(values), pca.explained_variance_ratio_
         drawn = slice(None, None, -(-len(rows) // _MOST_POINTS))
-        x, y = (values[drawn] @ directions[:, :-3:-1]).T
+        x, y = points[drawn].T
         shades = rows["group"].iloc[drawn].map(colours).tolist()
         ax.scatter(x, y, s=12, c=shades, alpha=0.8, linewidths=0)
         ax.set(title=title, xticks=[], yticks=[])

@@ -147,8 +147,9 @@ def _treatment(
             fits.append(cox(group, terms.loc[group.index]).assign(group=name))
         except UndefinedMetricError as error:
             yield f"“{factor.label}” has no hazard ratio in the group “{name}”: {error}."
-    figure = survival_curves(curves, {"Yes": COLOURS[2], "No": GREY})
-    figure.text(0.005, 0.995, "Association, not a treatment effect", va="top", style="italic")
+    figure = survival_curves(
+        curves, {"Yes": COLOURS[2], "No": GREY}, note="Association, not a treatment effect"
+    )
     caption = f"Survival by treatment within each risk group. {factor.note} {CURVES}"
     yield PlotBlock(f"treatment_{index}", caption, figure)
     return fits

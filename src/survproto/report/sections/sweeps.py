@@ -22,7 +22,7 @@ def sweeps(study: RunGroup) -> Iterator[Block]:
         yield (
             "A tuned result takes, for each fold, the setting with the best C-index inside that "
             "fold's training patients, and only then reads its test predictions. The best single "
-            "test score below is no such result: it is optimistic."
+            "test score below was picked after seeing the test patients, so it is optimistic."
         )
     if untuned:
         yield (
@@ -53,7 +53,7 @@ def sweeps(study: RunGroup) -> Iterator[Block]:
     titles = ["Method", "Data set", "Setting", "Test C-index", "Inner C-index", "Folds picked"]
     yield TableBlock(
         "sweeps",
-        "Every setting of each sweep. Test scores are mean ± sd over folds.",
+        "This table lists every setting of each sweep. Test scores are mean ± sd over folds.",
         pd.DataFrame(rows, columns=columns),
         pd.DataFrame(shown, columns=titles).iloc[:, : None if picks else 4],
     )
@@ -82,16 +82,14 @@ def _sensitivity(name: str, members: Sequence[Sequence[Entry]]) -> Figure:
                 zip(settings[key][held], means[held], strict=True)
             )
     colours = {sweep[0].cohort: canvas.colour(index) for index, sweep in enumerate(members)}
-    size = (3.4, 2.1) if len(lines) == 1 else (1.9, 1.5)
-    below = canvas.legend_height(colours, 4)
-    figure, axes = canvas.panels(len(lines), size, left=0.6, bottom=0.55, below=below)
+    figure, axes = canvas.panels(len(lines), (4.2, 2.9) if len(lines) == 1 else (2.6, 2.3))
     for ax, (key, cohorts) in zip(axes, lines.items(), strict=True):
         values = sorted({value for line in cohorts.values() for value in line}, key=natural_order)
         for cohort, line in cohorts.items():
             x = sorted(values.index(value) for value in line)
             ax.plot(x, [line[values[i]] for i in x], "o-", color=colours[cohort])
         labels = [canvas.shorten(value, 14) for value in values]
-        crowded = canvas.text_width(labels) * len(labels) > 0.9 * size[0]
+        crowded = max(map(len, labels)) * len(labels) > (50 if len(lines) == 1 else 28)
         ax.set_xticks(range(len(values)), labels, rotation=20 if crowded else 0)
         ax.set(xlabel=key, ylabel="Test C-index", xlim=(-0.4, len(values) - 0.6))
     axes[0].set_title(canvas.shorten(name))
