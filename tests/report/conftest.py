@@ -49,6 +49,7 @@ def write_run(
     config=None,
     edit=None,
     network=False,
+    account=(),
 ):
     """Write a run whose risk is the truth plus ``noise``. ``edit`` may change the predictions."""
     people = patients(n, dataset)
@@ -90,6 +91,9 @@ def write_run(
     write_text(yaml.safe_dump(settings | (config or {})), path / "config.yaml")
     write_csv(table, path / "predictions.csv")
     write_csv(people[["patient", "age", "sex", "drug"]], path / "annotations.csv")
+    facts = [("<script>", "features", "4")] * network + list(account)
+    if facts:
+        write_csv(pd.DataFrame(facts, columns=["subject", "fact", "value"]), path / "account.csv")
     if network:
         _write_network_tables(path, scored[scored["repeat"] == 0], rng)
     write_json(results, path / "metrics.json")
@@ -113,8 +117,6 @@ def _write_network_tables(path, first, rng):
     )
     history = pd.DataFrame({"repeat": 0, "fold": 0, "epoch": range(5), "loss/total": rng.random(5)})
     write_csv(history, path / "history.csv")
-    account = pd.DataFrame([("<script>", "features", "4")], columns=["subject", "fact", "value"])
-    write_csv(account, path / "account.csv")
 
 
 @pytest.fixture(scope="session")

@@ -2,14 +2,13 @@
 
 import numpy as np
 import pytest
-from scipy import stats
 
 from survproto.errors import UserError
 from survproto.evaluation.comparison import organise
-from survproto.evaluation.paired import corrected_t_test, paired_difference
+from survproto.evaluation.paired import paired_difference
 from survproto.report.comparison import write_comparison
 from survproto.runs.reading import Run, find_runs
-from survproto.storage import read_csv
+from survproto.storage import read_csv, write_json
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning", "error::UserWarning")
 
@@ -34,7 +33,7 @@ def test_nested_selection_follows_inner_scores_and_not_test_scores(make_run, tmp
     expected = [scores(good)[0], *scores(bad)[1:]]
     assert tuned.method == "ridge (tuned)"
     assert tuned.scores("c_index").tolist() == expected
-    assert tuned.draws.interval().estimate == pytest.approx(np.mean(expected))
+    assert tuned.concordance.value == pytest.approx(np.mean(expected))
 
 
 def test_without_all_inner_scores_settings_stand_side_by_side(make_run, tmp_path):
@@ -55,7 +54,7 @@ def test_seeds_are_averaged_and_never_tuned_over(make_run, tmp_path):
     expected = (scores(first) + scores(second)) / 2
     assert entry.method == "ridge"
     np.testing.assert_allclose(entry.scores("c_index"), expected)
-    assert entry.draws.interval().estimate == pytest.approx(expected.mean())
+    assert entry.concordance.value == pytest.approx(expected.mean())
 
 
 def test_other_inputs_make_other_rows(make_run, tmp_path):
@@ -66,7 +65,7 @@ def test_other_inputs_make_other_rows(make_run, tmp_path):
     assert methods == {"ridge (covariates=none)", "ridge (covariates=age+sex)"}
 
 
-def test_saved_models_validated_on_one_cohort_get_an_interval_but_no_t_test(make_run, tmp_path):
+def test_saved_models_validated_on_one_cohort_get_an_interval_and_a_p_value(make_run, tmp_path):
     for model in ("kidney", "pooled"):
         make_run(
             tmp_path / "runs" / model, protocol="external", folds=1, config={"saved_model": model}
@@ -78,7 +77,19 @@ def test_saved_models_validated_on_one_cohort_get_an_interval_but_no_t_test(make
         "ridge (saved_model=kidney)",
     )
     assert row.low < row.difference < row.high
-    assert np.isnan(row.p)
+    assert (row.p < 0.05) != (row.low <= 0 <= row.high)
+    assert "over folds" not in (tmp_path / "out/report.html").read_text("utf-8")
+
+
+def test_runs_with_other_plugin_code_are_not_seeds_of_one_method(make_run, tmp_path):
+    for seed, code in enumerate(["aaa", "aaa", "bbb"]):
+        run = make_run(tmp_path / str(seed), seed=seed)
+        write_json({"plugin code": code}, run / ".identity.json")
+    first, second = entries(tmp_path)
+    assert (first.method, second.method) == ("ridge (plugin code=aaa)", "ridge (plugin code=bbb)")
+    expected = (scores(tmp_path / "0") + scores(tmp_path / "1")) / 2
+    np.testing.assert_allclose(first.scores("c_index"), expected)
+    np.testing.assert_allclose(second.scores("c_index"), scores(tmp_path / "2"))
 
 
 def test_a_key_is_shortened_only_as_far_as_it_stays_clear(make_run, tmp_path):
@@ -112,21 +123,6 @@ def test_patients_are_paired_however_their_ids_are_spelled(make_run, tmp_path):
     table = second / "predictions.csv"
     table.write_text(table.read_text().replace("P00", "p00"))
     assert not paired_difference([(first, second)]).any(axis=None)
-
-
-def test_the_corrected_t_test_follows_nadeau_and_bengio():
-    differences = np.random.default_rng(0).normal(0.02, 0.03, 15)
-    plain = stats.ttest_1samp(differences, 0).statistic
-    expected = 2 * stats.t.sf(plain / np.sqrt(1 + 15 / 4), 14)
-    assert corrected_t_test([differences], [1 / 4]) == pytest.approx(expected)
-    assert np.isnan(corrected_t_test([differences[:1]], [1 / 4]))
-
-
-def test_over_two_cohorts_without_overlap_it_is_welchs_test():
-    rng = np.random.default_rng(0)
-    first, second = rng.normal(0.02, 0.03, 5), rng.normal(0.01, 0.06, 15)
-    expected = stats.ttest_ind(first, -second, equal_var=False).pvalue
-    assert corrected_t_test([first, second], [0, 0]) == pytest.approx(expected)
 
 
 @pytest.fixture(scope="module")
@@ -181,6 +177,7 @@ def test_differences_are_paired_and_corrected_by_holm(study):
         table.query("method == 'en_cox'")[["difference", "low", "high"]], direct
     )
     assert direct["high"]["Mean"] < 0
+    assert (table["p"] < 0.05).equals((table["low"] > 0) | (table["high"] < 0))
     assert "is not paired" not in (root / "out/report.html").read_text("utf-8")
 
 
@@ -191,6 +188,11 @@ def test_awkward_names_stay_text(study):
     latex = (out / "tables/heldout_c_index.tex").read_text()
     assert r"=1+1 \textless{}script\textgreater{} \$\textbackslash{}x\$ & 0." in latex
     assert r"pclsurv\_no\_prototypes" in latex
+
+
+def test_a_comparison_names_no_patient(study):
+    files = [path for path in (study[0] / "out").rglob("*") if path.is_file()]
+    assert [path for path in files if "P000" in path.read_text("utf-8")] == []
 
 
 def test_bad_requests_are_refused(study, tmp_path):

@@ -1,5 +1,6 @@
 """The report of one run, read back from its files."""
 
+import re
 import subprocess
 import sys
 from xml.etree import ElementTree
@@ -9,8 +10,9 @@ import pandas as pd
 import pytest
 
 from survproto.errors import UserError
+from survproto.evaluation.inference.summary import infer
 from survproto.report.page import write_report
-from survproto.report.sections import accuracy
+from survproto.report.sections.finding import finding
 from survproto.runs.reading import Run
 from survproto.storage import read_csv, write_csv
 
@@ -51,13 +53,21 @@ def test_the_c_index_is_the_mean_over_folds(full):
     assert 0.6 < low < estimate < high
 
 
+def test_the_curves_the_cox_table_and_the_inference_give_one_result(full):
+    expected = infer(Run.load(full).predictions)["risk_groups"]
+    row = read_csv(full / "tables/cox.csv").iloc[0]
+    assert row[list(expected)].to_dict() == pytest.approx(expected, rel=1e-9, abs=0)
+    p = read_csv(full / "tables/risk_groups.csv")["log_rank_p"][0]
+    assert p == pytest.approx(expected["p"], rel=1e-9, abs=0)
+
+
 def test_each_patient_counts_once(full):
     assert read_csv(full / "tables/risk_groups.csv")["patients"].sum() == 120
     table = read_csv(full / "tables/cox.csv")
     assert table["patients"].tolist() == [120] * 6
     assert table["model"].tolist() == ["Univariate"] * 3 + ["Multivariate"] * 3
     known = read_csv(full / "annotations.csv")["drug"] != "?"
-    assert read_csv(full / "tables/treatment.csv")["patients"].sum() == known.sum()
+    assert read_csv(full / "tables/treatment.csv")["patients"][:2].sum() == known.sum()
 
 
 def test_numbers_at_risk_are_drawn(full):
@@ -91,6 +101,9 @@ def test_stability_counts_the_folds_that_agree_and_covariates_are_ranked_apart(m
     assert features["folds_in_top"][["g0", "g5", "g30"]].tolist() == [1, 2, 0]
     assert read_csv(tmp_path / "tables/covariates.csv")["feature"].tolist() == ["age"]
     assert read_csv(tmp_path / "tables/views.csv")["share"].tolist() == [0.75, 0.25]
+    # The figures of views, features and covariates divide up the same whole.
+    assert read_csv(tmp_path / "tables/covariates.csv")["share"].item() == pytest.approx(0.75)
+    assert features["share"].sum() == pytest.approx(0.25)
 
 
 def test_awkward_names_stay_text(full):
@@ -104,9 +117,12 @@ def test_awkward_names_stay_text(full):
 @pytest.mark.parametrize(
     ("settings", "phrases"),
     [
-        ({}, ["120 held-out patients", "beats chance", "and beats a Cox model"]),
+        ({}, ["120 held-out patients", "beats chance", "beats a model of the clinical data"]),
         ({"noise": 1e3}, ["does not clearly beat chance"]),
-        ({"edit": lambda t: t.assign(risk=-t["risk"])}, ["worse than chance", "worse than a Cox"]),
+        (
+            {"edit": lambda t: t.assign(risk=-t["risk"])},
+            ["worse than chance", "worse than a model"],
+        ),
         ({"edit": lambda t: t.drop(columns="clinical_risk")}, ["no clinical-only model"]),
         (
             {"edit": lambda t: t.assign(stratum=t["time"] // 500, risk=-(t["time"] // 500))},
@@ -118,7 +134,7 @@ def test_awkward_names_stay_text(full):
 )
 def test_the_first_sentence(make_run, tmp_path, settings, phrases):
     run = Run.load(make_run(tmp_path, **settings))
-    sentence = accuracy.verdict(run, accuracy.intervals(run))
+    sentence = finding(run, infer(run.predictions))
     assert [phrase for phrase in phrases if phrase not in sentence] == []
 
 
@@ -145,7 +161,8 @@ def test_an_external_validation_leaves_out_patients_that_are_not_validated(make_
 
     page = write_report(make_run(tmp_path, protocol="external", folds=1, edit=edit))
     assert "On 100 new patients" in page.read_text("utf-8")
-    assert "have no outcome: 20 patients" in page.read_text("utf-8")
+    assert "leaves out 20 patients" in page.read_text("utf-8")
+    assert "fold" not in re.sub(r"<[^>]*>", "", page.read_text("utf-8")).lower()
     assert read_csv(tmp_path / "tables/risk_groups.csv")["patients"].sum() == 100
 
 

@@ -10,16 +10,14 @@ import yaml
 from scipy import stats
 from sksurv.compare import compare_survival
 from sksurv.linear_model import CoxPHSurvivalAnalysis
-from sksurv.metrics import concordance_index_censored
 from sksurv.nonparametric import kaplan_meier_estimator
 from sksurv.util import Surv
 from statsmodels.duration.hazard_regression import PHReg
 
 from survproto.errors import UndefinedMetricError, UserError
-from survproto.evaluation import bootstrap as resampling
-from survproto.evaluation.factors import Analysis, Factor
-from survproto.evaluation.survival_analysis import calibration, cox, kaplan_meier, log_rank
-from survproto.runs.reading import Run
+from survproto.evaluation.inference.curves import calibration, kaplan_meier
+from survproto.evaluation.inference.factors import Analysis, Factor
+from survproto.evaluation.inference.hazards import cox, log_rank
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 
@@ -37,14 +35,28 @@ def test_kaplan_meier_and_its_band_match_scikit_survival(make_patients):
     time, survival, band = kaplan_meier_estimator(
         people["event"] == 1, people["time"], conf_type="log-log"
     )
-    steps = kaplan_meier(people).iloc[1:-2]
+    steps = kaplan_meier(people).query("0 < survival < 1")
     at = np.searchsorted(time, steps["time"])
     np.testing.assert_allclose(steps[["survival", "low", "high"]], np.c_[survival, band.T][at])
+
+
+def test_a_group_without_deaths_gets_the_exact_binomial_interval():
+    group = pd.DataFrame({"time": [100] * 4 + [800] * 16, "event": False})
+    table = calibration(group, pd.Series(0.9, group.index), 365)
+    expected = stats.binomtest(16, 16).proportion_ci()
+    np.testing.assert_allclose(table[["observed", "low", "high"]], [[1, *expected]])
+
+
+def test_a_group_without_survivors_keeps_an_upper_limit():
+    curve = kaplan_meier(pd.DataFrame({"time": range(1, 11), "event": True}))
+    assert curve[["survival", "low"]].iloc[-1].tolist() == [0, 0]
+    assert curve["high"].iloc[-1] >= stats.binomtest(0, 10).proportion_ci().high
 
 
 @pytest.mark.parametrize("n_groups", [2, 4])
 def test_log_rank_matches_scikit_survival(make_patients, n_groups):
     people = make_patients(150)
+    people["time"] += np.arange(150) / 1000  # With ties, the two tests differ slightly.
     groups = pd.qcut(people["truth"], n_groups, labels=False)
     expected = compare_survival(outcomes(people), groups)[1]
     assert log_rank(people, groups) == pytest.approx(expected, rel=1e-6, abs=0)
@@ -79,11 +91,12 @@ def test_cox_fits_a_rare_strong_factor(make_patients):
     assert ratio == pytest.approx(reference_ratios(people, rare)[0], rel=1e-4)
 
 
-def test_tying_neighbouring_times_barely_moves_a_large_model(make_patients):
-    people = make_patients(2500)
-    terms = people[["truth"]]
-    exact = PHReg(people["time"], terms, people["event"], ties="efron").fit().params
-    assert cox(people, terms)["hazard_ratio"].item() == pytest.approx(np.exp(exact[0]), rel=2e-3)
+def test_a_stratified_model_with_ties_matches_statsmodels(make_patients):
+    people = make_patients(300).round({"time": -2})
+    terms, strata = people[["truth", "age"]], np.arange(300) % 3
+    plain = PHReg(people["time"], terms, people["event"], ties="efron", strata=strata).fit()
+    table = cox(people.assign(stratum=strata), terms)
+    np.testing.assert_allclose(table[["low", "high"]], np.exp(plain.conf_int()), rtol=1e-5)
 
 
 def test_proportional_hazards_check_follows_grambsch_and_therneau(make_patients):
@@ -133,26 +146,6 @@ def test_true_probabilities_lie_on_the_diagonal_and_unobserved_days_are_dropped(
     assert table["patients"].tolist() == [1000] * 5
     np.testing.assert_allclose(table["predicted"], table["observed"], atol=0.04)
     assert calibration(people.assign(event=0), people["survival_3y"], 5000).empty
-
-
-def test_a_draw_resamples_patients_with_all_their_repeats(make_run, tmp_path):
-    predictions = Run.load(make_run(tmp_path, repeats=2)).predictions
-    ids = pd.Index(sorted(set(predictions["patient"])))
-    draws = resampling.bootstrap(predictions).values
-    for draw, times in enumerate(resampling._weights(ids)[:3]):
-        drawn = predictions.set_index("patient").loc[ids.repeat(times)]
-        folds = [
-            concordance_index_censored(rows["event"], rows["time"], rows["risk"])[0]
-            for _, rows in drawn.groupby(["repeat", "fold"])
-        ]
-        assert draws[draw] == pytest.approx(np.mean(folds))
-
-
-def test_repeats_do_not_narrow_an_interval(make_run, tmp_path):
-    once = Run.load(make_run(tmp_path)).predictions
-    twice = pd.concat([once, once.assign(repeat=1)]).sample(frac=1, random_state=0)
-    expected = resampling.bootstrap(once).interval()
-    assert resampling.bootstrap(twice).interval() == pytest.approx(expected)
 
 
 @pytest.mark.parametrize(

@@ -18,13 +18,14 @@ N_STEPS = 8
 def attribute(estimator: Estimator, train: Cohort, test: Cohort) -> pd.DataFrame:
     """Integrated gradients of the risk on the standardised features, summarised over test patients.
 
-    Each patient's path starts at a randomly drawn training patient. The mean patient would not do:
-    that is the zero vector, where a model that scales its input to length 1 is not continuous.
+    Each patient's path starts at a randomly drawn training patient. It cannot start at the mean
+    patient, the zero vector, because a model that scales its input to length 1 jumps there.
 
     Returns:
-        ``view,feature,importance,direction,view_importance``: the mean absolute attribution; its
-        correlation with the step along the feature, which is positive if higher values raise the
-        risk; and the mean absolute sum over the view, in which opposing features cancel.
+        One row for each ``view`` and ``feature``. ``importance`` is the mean absolute attribution.
+        ``direction`` is positive if higher values of the feature raise the risk. For
+        ``view_importance``, each patient's attributions are first summed over the view, so that
+        opposing features cancel.
     """
     rng = np.random.default_rng(estimator.seed)
     preprocessor = estimator.preprocessor

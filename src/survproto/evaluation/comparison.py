@@ -1,4 +1,4 @@
-"""Sorting many runs into the cells of a table: replicates, sweeps and nested selection."""
+"""Arranging runs in a table of methods by cohorts, with seeds averaged and sweeps tuned."""
 
 import logging
 from collections import defaultdict
@@ -11,15 +11,16 @@ from typing import Any, TypeVar
 import numpy as np
 import pandas as pd
 
-from survproto.evaluation.bootstrap import Draws, bootstrap
+from survproto.data.ids import patient_key
+from survproto.evaluation.inference.ranking import Concordance, c_index
 from survproto.runs.reading import Run
 from survproto.runs.settings import deciding_settings
 
 log = logging.getLogger(__name__)
 PROPOSED = ("survproto", "pclsurv", "slcgf")
-# Keys that make separate rows and are never tuned over.
+# Runs that differ in these keys get separate rows, and are never tuned over.
 _INPUTS = ("dataset.views", "dataset.covariates", "saved_model")
-# These tell runs apart as rows, columns or replicates, and are no setting of a sweep.
+# These keys name a run's row, section or column, so they are not settings of a sweep.
 _LABELS = {"name", "protocol", "cv"}
 _T = TypeVar("_T")
 
@@ -77,9 +78,9 @@ class Entry:
         return pd.concat(parts)
 
     @cached_property
-    def draws(self) -> Draws:
-        """The patient bootstrap of the mean C-index."""
-        return bootstrap(self.predictions)
+    def concordance(self) -> Concordance:
+        """The mean C-index, in the form that gives paired differences."""
+        return comparable_c_index(self.predictions)
 
 
 @dataclass
@@ -100,7 +101,7 @@ class RunGroup:
 
 
 def organise(runs: Iterable[Run]) -> list[RunGroup]:
-    """Sort runs into studies, the held-out one on real patients first."""
+    """Sort runs into groups that may be compared. Held-out runs on real patients come first."""
     studies = []
     kinds = _group(runs, lambda run: (run.labels, run.protocol != "heldout", run.protocol))
     for (labels, _, protocol), members in sorted(kinds.items()):
@@ -109,6 +110,12 @@ def organise(runs: Iterable[Run]) -> list[RunGroup]:
             _add(study, name, inputs, cohort, cell)
         studies.append(study)
     return studies
+
+
+def comparable_c_index(predictions: pd.DataFrame) -> Concordance:
+    """The mean C-index, which can be paired with that of a run that spells the ids otherwise."""
+    keys = {patient: patient_key(patient) for patient in predictions["patient"].unique()}
+    return c_index(predictions.assign(patient=predictions["patient"].map(keys)))
 
 
 def describe(setting: Mapping[str, str]) -> str:
@@ -138,7 +145,7 @@ def _cells(runs: list[Run]) -> dict[tuple[str, str, str], list[Run]]:
         )
         for run, differing in zip(members, inputs, strict=True):
             if covariates[run] != "none" and len(set(covariates.values())) > 1:
-                differing["covariates"] = covariates[run]  # an advantage that must show
+                differing["covariates"] = covariates[run]  # Covariates are an advantage, so say so.
             cells[run] = (name, describe(differing), cohorts[run])
     ordered = sorted(
         runs, key=lambda run: ([run.name.split("_")[0] != p for p in PROPOSED], cells[run])
@@ -188,12 +195,13 @@ def _has_inner_scores(run: Run) -> bool:
 
 
 def _settings(run: Run) -> dict[str, str]:
-    """Every setting that can change the model, by dotted key, as text."""
+    """Everything that can change the model, as text: settings by dotted key, and plugin code."""
     config = {
         key: value for key, value in deciding_settings(run.config).items() if key not in _LABELS
     }
+    values = pd.json_normalize(config).to_dict("records")[0] | {"plugin code": run.plugin_code}
     settings = {}
-    for key, value in pd.json_normalize(config).to_dict("records")[0].items():
+    for key, value in values.items():
         if isinstance(value, list):
             items = sorted(map(str, value)) if key in _INPUTS else map(str, value)
             value = "+".join(items) or "none"
@@ -203,9 +211,9 @@ def _settings(run: Run) -> dict[str, str]:
 
 
 def _differences(settings: list[dict[str, str]]) -> list[dict[str, str]]:
-    """Cut settings down to the few keys that tell them apart, each under its shortest clear name.
+    """Keep only the keys that tell the settings apart, each under its shortest clear name.
 
-    Swapping a plugin changes all of its keys at once; its class then stands for the rest.
+    Swapping a plugin changes all of its keys at once, so its class is shown in place of them.
     """
     table = pd.DataFrame(settings, dtype=object).fillna("none")
     varying = [key for key in table if table[key].nunique() > 1]

@@ -5,19 +5,18 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from scipy import stats
 from statsmodels.stats.multitest import multipletests
 
 from survproto.errors import UserError
-from survproto.evaluation.bootstrap import Draws, bootstrap
-from survproto.evaluation.comparison import Entry
+from survproto.evaluation.comparison import Entry, comparable_c_index
+from survproto.evaluation.inference.estimates import Estimate
 from survproto.runs.reading import Run
 
 MEAN = "Mean"
 
 
 def paired_difference(pairs: Sequence[tuple[Path, Path]]) -> pd.DataFrame:
-    """The first run's mean C-index less the second's, with a 95% interval from resampling patients.
+    """The first run's mean C-index minus the second's, with a paired 95% interval.
 
     Args:
         pairs: Two run folders for each cohort.
@@ -37,35 +36,14 @@ def paired_difference(pairs: Sequence[tuple[Path, Path]]) -> pd.DataFrame:
                 f"{first.path} and {second.path} cannot be paired: their patients, outcomes or "
                 "folds differ."
             )
-    draws = [bootstrap(first.predictions) - bootstrap(second.predictions) for first, second in runs]
+    differences = [
+        comparable_c_index(first.predictions) - comparable_c_index(second.predictions)
+        for first, second in runs
+    ]
     return pd.DataFrame(
-        [cohort.interval() for cohort in (*draws, Draws.average(draws))],
+        [cohort.interval() for cohort in (*differences, Estimate.average(differences))],
         index=[*(first.dataset for first, _ in runs), MEAN],
     )
-
-
-def corrected_t_test(differences: Sequence[np.ndarray], ratios: Sequence[float]) -> float:
-    """Nadeau and Bengio's two-sided test of a mean difference over folds that overlap in training.
-
-    Several cohorts are independent and weigh the same: their corrected variances add, with
-    Satterthwaite's degrees of freedom.
-
-    Args:
-        differences: For each cohort, the difference in each fold.
-        ratios: For each cohort, test patients over training patients.
-
-    Returns:
-        The p-value, or NaN if a cohort has fewer than two folds or no difference varies.
-    """
-    n_folds = np.array([len(cohort) for cohort in differences])
-    if n_folds.min() < 2:
-        return np.nan
-    variances = (1 / n_folds + ratios) * [np.var(cohort, ddof=1) for cohort in differences]
-    if not variances.any():
-        return np.nan
-    t = sum(np.mean(cohort) for cohort in differences) / np.sqrt(variances.sum())
-    freedom = variances.sum() ** 2 / (variances**2 / (n_folds - 1)).sum()
-    return float(2 * stats.t.sf(abs(t), freedom))
 
 
 def contrasts(pairs: Sequence[tuple[Entry, Entry]]) -> pd.DataFrame:
@@ -93,9 +71,5 @@ def contrasts(pairs: Sequence[tuple[Entry, Entry]]) -> pd.DataFrame:
 
 
 def _contrast(pairs: Sequence[tuple[Entry, Entry]]) -> tuple[float, ...]:
-    differences = [
-        (a.scores("c_index") - b.scores("c_index")).dropna().to_numpy() for a, b in pairs
-    ]
-    ratios = [a.scores("n_test").sum() / max(a.scores("n_train").sum(), 1) for a, _ in pairs]
-    interval = Draws.average([a.draws - b.draws for a, b in pairs]).interval()
-    return len(pairs), *interval, corrected_t_test(differences, ratios)
+    difference = Estimate.average([a.concordance - b.concordance for a, b in pairs])
+    return len(pairs), *difference.interval(), difference.p

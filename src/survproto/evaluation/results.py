@@ -1,4 +1,4 @@
-"""What folds produce, and the tables and metrics of a run that are made from it."""
+"""The result of each fold, and the tables and metrics of a run that are made from them."""
 
 import hashlib
 from collections.abc import Iterable, Mapping
@@ -12,8 +12,10 @@ import pandas as pd
 from survproto.data.cohort import Cohort
 from survproto.data.ids import patient_key
 from survproto.data.summary import describe
+from survproto.evaluation.inference.summary import Inference, infer
 from survproto.evaluation.metrics import Scores
 from survproto.runs import schema
+from survproto.runs.reading import with_outcomes
 from survproto.runs.writing import finish, write_tables
 from survproto.storage import atomic, read_json, write_json
 
@@ -38,7 +40,7 @@ class FoldResult:
         scores: Scores,
         facts: Mapping[str, Any],
     ) -> Self:
-        """Label each table that has rows, and the facts, with the fold."""
+        """Add the repeat and fold to the facts and to each table. Empty tables are left out."""
         label = {"repeat": repeat, "fold": fold}
         labelled = {}
         for name, table in tables.items():
@@ -58,7 +60,7 @@ class FoldResult:
 
     @classmethod
     def load(cls, path: Path) -> Self:
-        """The inverse of ``save``."""
+        """Read a fold that ``save`` kept."""
         names, metrics, facts = read_json(path / "fold.json")
         return cls({n: pd.read_parquet(path / f"{n}.parquet") for n in names}, metrics, facts)
 
@@ -106,6 +108,7 @@ class Results:
             "protocol": protocol,
             "optimistic": protocol == "paper",
             "metrics": {name: _summarise(values) for name, values in by_fold.items()},
+            "inference": infer(with_outcomes(scored)),
             "folds": [fold.facts for fold in folds],
             "fingerprint": {"data": fingerprint, "folds": split_digest.hexdigest()},
             "versions": {library: version(library) for library in LIBRARIES},
@@ -122,6 +125,11 @@ class Results:
     def metrics(self) -> pd.DataFrame:
         """The ``mean`` and ``sd`` over folds of each metric."""
         return pd.DataFrame(self.summary["metrics"]).T[["mean", "sd"]].astype(float)
+
+    @property
+    def inference(self) -> Inference:
+        """The main estimates with their 95% intervals and p-values; see docs/inference.md."""
+        return self.summary["inference"]
 
     def write(self, folder: Path) -> None:
         """Write the tables, and last of all ``metrics.json``, which marks the run as finished."""

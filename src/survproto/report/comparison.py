@@ -7,20 +7,14 @@ from pathlib import Path
 import pandas as pd
 
 from survproto.errors import UserError
-from survproto.evaluation.bootstrap import Interval
 from survproto.evaluation.comparison import PROPOSED, Entry, RunGroup, organise
+from survproto.evaluation.inference.estimates import Interval
 from survproto.evaluation.paired import MEAN, contrasts
 from survproto.report.document import WARNINGS, Block, PlotBlock, Section, TableBlock, publish
-from survproto.report.plotting.figures import (
-    RISK_COLOURS,
-    Curves,
-    Row,
-    forest,
-    risk_groups,
-    survival_curves,
-)
+from survproto.report.endpoint import endpoint
+from survproto.report.plotting.figures import RISK_COLOURS, Curves, Row, forest, survival_curves
 from survproto.report.sections import sweeps
-from survproto.report.sections.prognosis import CURVES, summarise
+from survproto.report.sections.prognosis import CURVES, risk_curves, summarise
 from survproto.report.text import count, interval, number, p_value, spread
 from survproto.runs.reading import Run, find_runs, once_each
 from survproto.runs.schema import METRICS, SUMMARY
@@ -132,7 +126,8 @@ def _scores(study: RunGroup) -> Iterator[Block]:
         ]
         if rows:
             data = pd.DataFrame(rows, columns=["method", "dataset", "mean", "sd", "folds", "seeds"])
-            caption = f"{title}: mean ± sd over folds, each fold averaged over its seeds."
+            how = "mean ± sd over folds, each fold averaged over its seeds"
+            caption = f"{title}: {'on the new patients' if study.protocol == 'external' else how}."
             yield TableBlock(metric, caption, data, _grid(scores, with_spread=True))
 
 
@@ -185,13 +180,13 @@ def _paired(name: str, candidates: Sequence[tuple[Entry, Entry]]) -> Iterator[Bl
         rows.append(Row(f"Against {row['reference']}", label, *value, texts))
     yield PlotBlock(
         name,
-        "The C-index of each method less that of its reference, on the same folds. The 95% "
-        "intervals come from resampling patients and are not corrected for multiplicity.",
+        "The C-index of each method minus that of its reference, on the same test patients. Each "
+        "95% interval holds for its own row, without a correction for the number of rows.",
         forest(rows, "Difference in C-index", ["Difference (95% CI)", "p, Holm"], 0),
     )
     yield TableBlock(
         name,
-        "Paired differences in C-index. p is from Nadeau and Bengio's corrected t-test over folds; "
+        "Paired differences in C-index. p is below 0.05 exactly when the interval excludes 0. "
         "Holm's correction treats the single data sets as one family and the means as another.",
         table,
         shown,
@@ -204,18 +199,21 @@ def _risk_groups(entries: Sequence[Entry], base: Entry | None) -> Iterator[Block
     for entry in entries:
         if (patients := once_each(entry.predictions)).empty:
             continue
-        groups = risk_groups(patients)
-        tables[entry.method, entry.cohort] = summarise(patients, groups)
+        panel = risk_curves(entry.cohort, patients, endpoint(entry.runs[0]))
+        tables[entry.method, entry.cohort] = summarise(panel)
         if len(entries) <= _MOST_PANELS or entry.name in (*PROPOSED, base and base.name):
-            panels.setdefault(entry.method, []).append(Curves(entry.cohort, patients, groups))
+            panels.setdefault(entry.method, []).append(panel)
     if len({entry.cohort for entry in entries}) == 1:
         panels = {entries[0].cohort: [c._replace(title=m) for m, (c,) in panels.items()]}
     if not tables:
         return
-    yield f"Risk groups of the first repeat and seed, split at the training median. {CURVES}"
+    which = "" if entries[0].runs[0].protocol == "external" else " of the first repeat and seed"
+    yield f"The risk groups{which} are split at the training patients' median risk. {CURVES}"
     for index, (name, curves) in enumerate(panels.items(), 1):
         figure = survival_curves(curves, RISK_COLOURS, same_axis=False, note=name)
-        yield PlotBlock(f"risk_groups_{index}", f"Survival by risk group: {name}.", figure)
+        yield PlotBlock(
+            f"risk_groups_{index}", f"Kaplan–Meier curves by risk group: {name}.", figure
+        )
     table = pd.concat(tables, names=["method", "dataset"]).reset_index(["method", "dataset"])
     yield TableBlock("risk_groups", "Every method's risk groups and log-rank test.", table)
 

@@ -30,9 +30,9 @@ def number(value: float, spec: str = ".3f") -> str:
 
 
 def interval(estimate: float, low: float, high: float, spec: str = ".3f") -> str:
-    """``0.612 (0.571 to 0.655)``."""
-    if np.isnan(estimate):
-        return UNDEFINED
+    """``0.612 (0.571 to 0.655)``, or the estimate alone if it has no interval."""
+    if np.isnan(estimate) or np.isnan(low):
+        return number(estimate, spec)
     return f"{number(estimate, spec)} ({number(low, spec)} to {number(high, spec)})"
 
 

@@ -67,7 +67,7 @@ class Run:
 
     @property
     def labels(self) -> tuple[str, ...]:
-        """Which of ``optimistic`` and ``simulated`` must be said wherever its figures appear."""
+        """The warnings, ``optimistic`` and ``simulated``, that must go with its figures."""
         return tuple(label for label in ("optimistic", "simulated") if self.results[label])
 
     @cached_property
@@ -85,16 +85,33 @@ class Run:
         table, path = self.table("predictions"), self.path / schema.table_file("predictions")
         if table is None or not set(schema.PREDICTION_COLUMNS) <= set(table):
             raise UserError(f"{path} needs the columns {', '.join(schema.PREDICTION_COLUMNS)}.")
-        if "validated" in table:
-            table = table[table["validated"]]
-        if len(table) != self.folds["n_test"].sum() or table[["time", "event"]].isna().any(
-            axis=None
-        ):
+        table = with_outcomes(table)
+        if len(table) != self.folds["n_test"].sum():
             raise UserError(
                 f"{path} is damaged: it does not hold the patients and "
-                "outcomes that metrics.json counts."
+                f"outcomes that {schema.SUMMARY} counts."
             )
-        return table.astype({"time": float, "event": bool})
+        return table
+
+    @cached_property
+    def account(self) -> pd.DataFrame:
+        """The log of what was read and dropped, as text. Its values can name patients."""
+        table = self.table("account")
+        columns = ["subject", "fact", "value"]
+        return (pd.DataFrame(columns=columns) if table is None else table).fillna("").astype(str)
+
+    @property
+    def uses_covariates(self) -> bool:
+        """Whether clinical columns are among the model's inputs."""
+        if self.account.empty:
+            return bool((self.config.get("dataset") or {}).get("covariates"))
+        return bool((self.account["subject"] == "covariates").any())
+
+    @property
+    def plugin_code(self) -> str | None:
+        """A digest of the source of the user's own plugins, if the run recorded one."""
+        path = self.path / schema.IDENTITY
+        return read_json(path).get("plugin code") if path.exists() else None
 
     def table(self, name: str) -> pd.DataFrame | None:
         """Read ``<name>.csv``, if the run has it."""
@@ -103,6 +120,13 @@ class Run:
             return read_csv(path) if path.exists() else None
         except ValueError as error:
             raise UserError(f"{path} is damaged: {error}") from error
+
+
+def with_outcomes(predictions: pd.DataFrame) -> pd.DataFrame:
+    """Keep the rows that are evaluated: those with an outcome, unless validation left them out."""
+    if "validated" in predictions:
+        predictions = predictions[predictions["validated"]]
+    return predictions.dropna(subset=["time", "event"]).astype({"time": float, "event": bool})
 
 
 def once_each(predictions: pd.DataFrame) -> pd.DataFrame:
@@ -127,7 +151,7 @@ def find_runs(root: Path) -> tuple[list[Run], dict[Path, str]]:
         if schema.MODEL in children:
             children.remove(schema.MODEL)
         if schema.SUMMARY not in files:
-            unusable[Path(folder)] = "unfinished: it has no metrics.json"
+            unusable[Path(folder)] = f"it is unfinished, since it has no {schema.SUMMARY}"
             continue
         try:
             runs.append(Run.load(Path(folder)))

@@ -11,7 +11,8 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator, StrMethodFormatter
 
 from survproto.data.cohort import DAYS_PER_YEAR
-from survproto.evaluation.survival_analysis import kaplan_meier, log_rank
+from survproto.evaluation.inference.curves import kaplan_meier
+from survproto.report.endpoint import SURVIVAL
 from survproto.report.plotting.canvas import BLUE, CHARACTER_WIDTH, GREY, RED, panels, shorten
 from survproto.report.text import p_value
 
@@ -23,11 +24,21 @@ _MOST_BANDS = 2
 
 
 class Curves(NamedTuple):
-    """One panel of survival curves: its patients, and the name of each one's group."""
+    """One panel of Kaplan–Meier curves.
+
+    Attributes:
+        title: The panel's heading.
+        patients: Their ``time`` and ``event``.
+        groups: The name of each patient's group.
+        p: The log-rank p-value to print, or NaN for none.
+        endpoint: What the curves show, such as ``survival``.
+    """
 
     title: str
     patients: pd.DataFrame
     groups: pd.Series
+    p: float
+    endpoint: str
 
 
 class Row(NamedTuple):
@@ -128,11 +139,13 @@ def _draw_curves(
             _annotate(ax, n_at_risk, *place, ha="center", color=shade, in_layout=False)
         _annotate(ax, shorten(name, 24), *_CORNER, (-14, below), ha="right", color=shade)
     _annotate(ax, "At risk", *_CORNER, (-14, _LINE - 38), ha="right", weight="bold")
-    if not np.isnan(p := log_rank(patients, panel.groups)):
+    if not np.isnan(panel.p):
         test = "Log-rank within cohorts" if "stratum" in patients else "Log-rank"
-        ax.text(1, 1, f"{test} {p_value(p, 'p')}", transform=ax.transAxes, ha="right", va="top")
+        text = f"{test} {p_value(panel.p, 'p')}"
+        ax.text(1, 1, text, transform=ax.transAxes, ha="right", va="top")
     ax.set(xlim=(0, end), ylim=(0, 1.1), xticks=ticks)
-    ax.set(xlabel="Years", ylabel="Survival probability")
+    name = "survival probability" if panel.endpoint == SURVIVAL else panel.endpoint
+    ax.set(xlabel="Years", ylabel=shorten(name[0].upper() + name[1:], round(width * 11)))
     ax.spines["left"].set_bounds(0, 1)
     ax.set_yticks([0, 0.25, 0.5, 0.75, 1] if width > 3 else [0, 0.5, 1])
     ax.xaxis.set_major_formatter(StrMethodFormatter("{x:g}"))

@@ -7,6 +7,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from survproto.errors import UndefinedMetricError
+from survproto.evaluation.inference.hazards import log_rank
 from survproto.report.document import Block, PlotBlock, TableBlock
 from survproto.report.plotting import canvas
 from survproto.report.plotting.canvas import (
@@ -38,10 +39,12 @@ def drivers(run: Run) -> Iterator[Block]:
         raise UndefinedMetricError("no feature moves the risk")
     # Each fold's risk has its own scale, so folds are compared by shares. A fold whose model did
     # not select a feature gives it none.
-    importance = table.pivot_table("importance", ["view", "feature"], "fold", fill_value=0)
-    shares = _largest_first((importance / importance.sum()).dropna(axis=1))
     by_view = table.pivot_table("view_importance", "view", "fold", fill_value=0)
     views = _largest_first((by_view / by_view.sum()).dropna(axis=1))
+    # A view's share is divided among its features, so that all figures add up to the same totals.
+    importance = table.pivot_table("importance", ["view", "feature"], "fold", fill_value=0)
+    within_view = (importance / importance.groupby("view").transform("sum")).fillna(0)
+    shares = _largest_first(within_view[views.columns].mul(views, level="view"))
     view_of = shares.index.get_level_values("view")
     labels = [f"{view} ({count((view_of == view).sum(), 'feature')})" for view in views.index]
     yield "Attributions describe the fitted models, not causes: correlated features share credit."
@@ -58,7 +61,7 @@ def drivers(run: Run) -> Iterator[Block]:
     yield from _ranking("covariates", shares[view_of == "clinical"], direction)
 
 
-def codes(run: Run, patients: pd.DataFrame) -> Iterator[Block]:
+def codes(run: Run, patients: pd.DataFrame, endpoint: str) -> Iterator[Block]:
     """A map of each fold's fused codes, and survival by prototype. Folds never share a panel."""
     table = run.table("codes")
     if table is None:
@@ -83,17 +86,23 @@ def codes(run: Run, patients: pd.DataFrame) -> Iterator[Block]:
         _code_maps(drawn, colours),
     )
     if has_prototypes:
-        curves = [Curves(title, rows, rows["group"]) for title, rows in drawn.items()]
+        # One model labelled all patients of a fold, so its log-rank test needs no correction.
+        curves = {
+            fold: Curves(
+                f"Fold {fold}", rows, rows["group"], log_rank(rows, rows["group"]), endpoint
+            )
+            for fold, rows in table.groupby("fold")
+        }
         yield PlotBlock(
             "prototypes",
-            "Survival of each fold's test patients by their nearest prototype. The p-values are "
-            "not corrected for the number of folds.",
-            survival_curves(curves, colours),
+            f"{endpoint.capitalize()} of each fold's test patients by their nearest prototype. "
+            "The p-values are not corrected for the number of folds.",
+            survival_curves(list(curves.values())[:_MOST_FOLDS], colours),
         )
-        groups = {fold: summarise(rows, rows["group"]) for fold, rows in table.groupby("fold")}
+        groups = {fold: summarise(panel) for fold, panel in curves.items()}
         summary = pd.concat(groups, names=["fold"]).reset_index("fold")
         yield TableBlock(
-            "prototypes", "Size, events and median survival of each prototype.", summary
+            "prototypes", f"Size, events and median {endpoint} of each prototype.", summary
         )
 
 
@@ -135,7 +144,10 @@ def _ranking(name: str, shares: pd.DataFrame, direction: pd.Series) -> Iterator[
     in_top = (shares.rank(ascending=False, method="first") <= _TOP) & (shares > 0)
     table = _mean_share(shares).join(direction).assign(folds_in_top=in_top.sum(axis=1))
     top = table[table["share"] > 0].head(_TOP)
-    caption = f"The {name} with the largest share. Bars are means and dots are folds."
+    caption = (
+        f"The {name} with the largest share of the attribution. A view's {name} add up to its "
+        "share above. Bars are means and dots are folds."
+    )
     notes = []
     if (n_folds := shares.shape[1]) > 1 and len(shares) > _TOP:
         pairs = np.triu_indices(n_folds, 1)

@@ -1,15 +1,18 @@
-"""What the risk groups say about survival: alone, beside clinical factors, and by treatment."""
+"""What the risk groups say about survival: alone, and beside clinical factors."""
 
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
+from functools import partial
 
 import pandas as pd
 
 from survproto.data.cohort import DAYS_PER_YEAR
 from survproto.errors import UndefinedMetricError
-from survproto.evaluation.factors import Factor
-from survproto.evaluation.survival_analysis import cox, kaplan_meier, log_rank
+from survproto.evaluation.inference import hazards
+from survproto.evaluation.inference.curves import kaplan_meier
+from survproto.evaluation.inference.estimates import is_cross_validated
+from survproto.evaluation.inference.factors import Factor
 from survproto.report.document import Block, PlotBlock, TableBlock
-from survproto.report.plotting.canvas import BLUE, COLOURS, GREY, RED
+from survproto.report.plotting.canvas import BLUE, RED
 from survproto.report.plotting.figures import (
     RISK_COLOURS,
     Curves,
@@ -27,25 +30,39 @@ CURVES = (
 _RISK = "High vs low risk"
 
 
-def groups(patients: pd.DataFrame) -> Iterator[Block]:
+def risk_curves(title: str, patients: pd.DataFrame, endpoint: str) -> Curves:
+    """The panel of the two risk groups, with a log-rank test that allows for cross-validation."""
+    p = hazards.compare_risk_groups(patients).p
+    return Curves(title, patients, risk_groups(patients), p, endpoint)
+
+
+def groups(patients: pd.DataFrame, endpoint: str) -> Iterator[Block]:
     """Kaplan–Meier curves of the two risk groups."""
     if patients.empty:
         raise UndefinedMetricError("there are no patients with an outcome")
-    names = risk_groups(patients)
-    if names.nunique() < 2:
+    panel = risk_curves("", patients, endpoint)
+    if panel.groups.nunique() < 2:
         yield "All patients fall in one risk group, so there is no other to compare it with."
     elif not patients["event"].any():
         yield "There are no events, so the groups cannot be compared."
     if "stratum" in patients:
         yield "Log-rank tests and Cox models compare patients within their own cohort only."
+    if is_cross_validated(patients):
+        yield (
+            "Folds share training patients. The log-rank test, and every interval and p-value of "
+            "the model's predictions below, is widened to allow for that."
+        )
     yield PlotBlock(
         "risk_groups",
-        f"Survival by risk group, split at the median risk of the training patients. {CURVES}",
-        survival_curves([Curves("", patients, names)], RISK_COLOURS),
+        f"{endpoint.capitalize()} by risk group, split at the median risk of the training "
+        f"patients. {CURVES}",
+        survival_curves([panel], RISK_COLOURS),
     )
-    table = summarise(patients, names)
-    caption = "The two groups. A median is missing where the curve stays above one half."
-    yield TableBlock("risk_groups", caption, table, _show_summary(table))
+    table = summarise(panel)
+    shown = table[["group", "patients", "events"]].rename(columns=str.capitalize)
+    shown[f"Median {endpoint}, years"] = [number(years, ".1f") for years in table["median_years"]]
+    caption = "A group has no median where its curve stays above one half."
+    yield TableBlock("risk_groups", caption, table, shown)
 
 
 def cox_models(
@@ -54,38 +71,57 @@ def cox_models(
     factors: Sequence[Factor],
     uses_covariates: bool,
 ) -> Iterator[Block]:
-    """The risk group and each clinical factor in a Cox model of its own, then all in one."""
+    """The risk group and each clinical factor alone, then together, then the omics score."""
     if uses_covariates:
         yield (
-            "This model's risk already draws on clinical columns, so an adjusted hazard ratio "
-            "above 1 does not show that the omics add anything."
+            "The risk groups draw on clinical data too, so their hazard ratio does not show that "
+            "the omics add anything." + " The omics score's does." * ("omics_score" in patients)
         )
-    risk = Factor("risk_group", _RISK, exposed=["high"], reference=["low"])
-    fits, usable = [], []
-    for factor, source in [(risk, patients), *((factor, annotations) for factor in factors)]:
+    fits: list[pd.DataFrame] = []
+
+    def add(model: str, label: str, fit: Callable[[], pd.DataFrame]) -> Generator[str, None, bool]:
         try:
-            terms = factor.terms(source)
-            fits.append(cox(patients, terms).assign(model="Univariate"))
-            usable.append(terms)
+            fits.append(fit().assign(model=model))
         except UndefinedMetricError as error:
-            yield f"“{factor.label}” is left out: {error}."
-    if len(usable) > 1:
-        try:
-            fits.append(cox(patients, pd.concat(usable, axis=1)).assign(model="Multivariate"))
-        except UndefinedMetricError as error:
-            yield f"The multivariate model is left out: {error}."
+            yield f"{label} is left out: {error}."
+            return False
+        return True
+
+    high = (patients[["risk_group"]] == "high").set_axis([_RISK], axis=1)
+    has_groups = yield from add("Univariate", f"“{_RISK}”", partial(_risk_alone, patients, high))
+    usable = []
+    for factor in factors:
+        alone = partial(_factor_alone, patients, annotations, factor)
+        if (yield from add("Univariate", f"“{factor.label}”", alone)):
+            usable.append(factor.terms(annotations))
+    if len(together := [high] * has_groups + usable) > 1:
+        learned = "risk" if has_groups else None
+        fit = partial(hazards.cox, patients, pd.concat(together, axis=1), learned)
+        yield from add("Multivariate", "The multivariate model", fit)
+    if "omics_score" in patients:
+        clinical = hazards.clinical_model(patients)
+        adjustments = {
+            "Unadjusted" if clinical.empty else "Adjusted for the clinical model": clinical
+        }
+        if usable:
+            adjustments["Adjusted for the clinical factors"] = pd.concat(usable, axis=1)
+        for name, adjusters in adjustments.items():
+            fit = partial(hazards.omics_effect, patients, adjusters)
+            yield from add(name, f"The omics score, {name.lower()},", fit)
     if not fits:
         return
     table = pd.concat(fits).set_index("model").reset_index()
-    shown = _show_cox(table, ["model", "term"])
+    shown = show_cox(table, ["model", "term"])
     texts = shown[["Hazard ratio (95% CI)", "p"]].to_numpy().tolist()
+    colours, learned_terms = (BLUE, RED), (_RISK, hazards.OMICS_SCORE)
     rows = [
-        Row(r.model, r.term, r.hazard_ratio, r.low, r.high, text, RED if r.term == _RISK else BLUE)
+        Row(r.model, r.term, r.hazard_ratio, r.low, r.high, text, colours[r.term in learned_terms])
         for r, text in zip(table.itertuples(), texts, strict=True)
     ]
     yield PlotBlock(
         "cox",
-        "Hazard ratios of each factor alone, and adjusted for all the others.",
+        "Hazard ratios of each factor alone, and adjusted for all the others. Orange rows are made "
+        "from the model's predictions.",
         forest(rows, "Hazard ratio", ["HR (95% CI)", "p"], 1, log=True),
     )
     yield TableBlock(
@@ -102,66 +138,30 @@ def cox_models(
         )
 
 
-def treatments(
-    patients: pd.DataFrame, annotations: pd.DataFrame, factors: Sequence[Factor]
-) -> Iterator[Block]:
-    """Survival with and without each treatment, within each risk group."""
-    if factors:
-        yield (
-            "These are associations, not treatment effects. Treatment was not randomised, and a "
-            "patient had to live long enough to receive it (immortal-time bias)."
-        )
-    fits = []
-    for index, factor in enumerate(factors, 1):
-        try:
-            fits += yield from _treatment(patients, factor.terms(annotations), factor, index)
-        except UndefinedMetricError as error:
-            yield f"“{factor.label}” is left out: {error}."
-    if fits:
-        table = pd.concat(fits).set_index("group").reset_index()
-        caption = "Association only: the hazard with the treatment over that without, unadjusted."
-        yield TableBlock("treatment", caption, table, _show_cox(table, ["group", "term"]))
-
-
-def summarise(patients: pd.DataFrame, names: pd.Series) -> pd.DataFrame:
-    """Each group's size, events and median survival, with the log-rank test between them."""
+def summarise(panel: Curves) -> pd.DataFrame:
+    """Each group's size, events and median time to the event, with the panel's log-rank test."""
     rows = []
-    for name, group in patients.groupby(names):
+    for name, group in panel.patients.groupby(panel.groups):
         curve = kaplan_meier(group)
         median = curve["time"][curve["survival"] <= 0.5 + 1e-12].min() / DAYS_PER_YEAR
         rows.append((name, len(group), group["event"].sum(), median))
     table = pd.DataFrame(rows, columns=["group", "patients", "events", "median_years"])
-    return table.assign(log_rank_p=log_rank(patients, names))
+    return table.assign(log_rank_p=panel.p)
 
 
-def _treatment(
-    patients: pd.DataFrame, terms: pd.DataFrame, factor: Factor, index: int
-) -> Generator[Block, None, list[pd.DataFrame]]:
-    """Yield one treatment's figure, and return its Cox model in each risk group."""
-    arms = terms[factor.label].map({1: "Yes", 0: "No"}).dropna()
-    known = patients.loc[arms.index]
-    curves, fits = [], []
-    for name, group in known.groupby(risk_groups(known)):
-        curves.append(Curves(f"{factor.label}, {name.lower()}", group, arms[group.index]))
-        try:
-            fits.append(cox(group, terms.loc[group.index]).assign(group=name))
-        except UndefinedMetricError as error:
-            yield f"“{factor.label}” has no hazard ratio in the group “{name}”: {error}."
-    figure = survival_curves(
-        curves, {"Yes": COLOURS[2], "No": GREY}, note="Association, not a treatment effect"
-    )
-    caption = f"Survival by treatment within each risk group. {factor.note} {CURVES}"
-    yield PlotBlock(f"treatment_{index}", caption, figure)
-    return fits
+def _risk_alone(patients: pd.DataFrame, high: pd.DataFrame) -> pd.DataFrame:
+    """The risk groups' row, with the interval and p-value of the log-rank test on their curves."""
+    return hazards.cox(patients, high).assign(**hazards.compare_risk_groups(patients)._asdict())
 
 
-def _show_summary(table: pd.DataFrame) -> pd.DataFrame:
-    shown = table[["group", "patients", "events"]].rename(columns=str.capitalize)
-    shown["Median survival, years"] = [number(years, ".1f") for years in table["median_years"]]
-    return shown
+def _factor_alone(
+    patients: pd.DataFrame, annotations: pd.DataFrame, factor: Factor
+) -> pd.DataFrame:
+    return hazards.cox(patients, factor.terms(annotations))
 
 
-def _show_cox(table: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
+def show_cox(table: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
+    """Rows of Cox models as the page shows them, after the columns ``keys``."""
     shown = table[[*keys, "patients", "events"]].rename(columns=str.capitalize)
     ratios = table[["hazard_ratio", "low", "high"]].to_numpy()
     shown["Hazard ratio (95% CI)"] = [interval(hr, low, high, ".2f") for hr, low, high in ratios]

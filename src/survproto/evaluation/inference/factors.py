@@ -25,8 +25,8 @@ class Factor:
         label: Its name in tables and figures.
         per: The step that the hazard ratio of a number refers to.
         above: Contrast the values above this with the others.
-        exposed: Contrast the values that match these wildcard patterns, in any case, ...
-        reference: ... with those that match these. Other values count as missing.
+        exposed: Wildcard patterns, in any letter case, for the values of the exposed group.
+        reference: Patterns for the group it is compared with. Other values count as missing.
         note: A sentence to print with the analysis of a treatment.
     """
 
@@ -41,14 +41,17 @@ class Factor:
     def __post_init__(self) -> None:
         numbers = (self.per, 0 if self.above is None else self.above)
         if not all(isinstance(number, int | float) for number in numbers) or self.per <= 0:
-            raise UserError(f"analysis of {self.column}: above must be a number, per one above 0.")
+            raise UserError(
+                f"In the analysis of {self.column}, above must be a number, "
+                "and per must be a positive number."
+            )
         lists = (self.exposed, self.reference)
         if bool(self.exposed) != bool(self.reference) or not all(
             isinstance(patterns, list | tuple) and not any(isinstance(p, bool) for p in patterns)
             for patterns in lists
         ):
             raise UserError(
-                f"analysis of {self.column}: give exposed and reference together, each as a "
+                f"In the analysis of {self.column}, give exposed and reference together, each as a "
                 'list, with "yes" and "no" in quotes.'
             )
 
@@ -57,7 +60,7 @@ class Factor:
         """Build a factor from its entry in the config."""
         known = [field.name for field in fields(cls)][1:]
         if not isinstance(settings, Mapping) or not set(settings) <= set(known):
-            raise UserError(f"analysis of {column} takes only the keys {', '.join(known)}.")
+            raise UserError(f"The analysis of {column} takes only the keys {', '.join(known)}.")
         return cls(column, **{**settings, "label": str(settings.get("label", column))})
 
     def terms(self, annotations: pd.DataFrame) -> pd.DataFrame:
@@ -103,7 +106,7 @@ class Analysis:
         if not isinstance(config, Mapping) or not all(
             key in known and isinstance(entries or {}, Mapping) for key, entries in config.items()
         ):
-            raise UserError("analysis takes factors and treatments, each keyed by column name.")
+            raise UserError("The analysis takes factors and treatments, each keyed by column name.")
         factors, treatments = (
             tuple(Factor.parse(*e) for e in (config.get(key) or {}).items() if e[1] is not None)
             for key in known
@@ -111,8 +114,8 @@ class Analysis:
         for treatment in treatments:
             if not treatment.exposed and treatment.above is None:
                 raise UserError(
-                    f"analysis of {treatment.column}: a treatment needs exposed and reference, "
-                    "or above."
+                    f"In the analysis of {treatment.column}, a treatment needs either exposed and "
+                    "reference, or above, to tell the treated patients from the others."
                 )
         return cls(factors, treatments)
 

@@ -1,0 +1,1 @@
+"""Intervals and p-values for held-out predictions. docs/inference.md explains the method."""
