@@ -24,7 +24,7 @@ from survproto.evaluation.inference import hazards
 from survproto.evaluation.inference.ranking import c_index
 
 N_TRIALS = {
-    **{Design("batched", n, effect): 600 for effect in (0, 0.6) for n in (60, 150, 600)},
+    **{Design("batched", n, effect): 500 for n in (150, 600, 60) for effect in (0, 0.6)},
     Design("default:ridge", 150, 0, repeats=1, clinical=False): 200,
     Design("survproto", 100, 0, repeats=1, clinical=False): 150,
     Design("survproto", 150, 0.6, repeats=1): 50,
@@ -49,15 +49,17 @@ def judge(table: pd.DataFrame, truth: pd.DataFrame, seed: int) -> Iterator[tuple
                 limits = (ours[a] - ours[b]).interval()[1:], percentiles(fixed[a] - fixed[b])
                 yield repeats, statistic, 0, true[a] - true[b], *limits
 
-    # These use the first repeat only. Calling all patients one test set removes the correction.
+    # These use the first repeat only.
     patients = table[table["repeat"] == 0].assign(risk=table["first"])
-    ratio, one_set = truth["hazard_ratio"][0], patients.assign(fold=0)
+    ratio = truth["hazard_ratio"][0]
     try:
         high = (patients[["risk_group"]] == "high").astype(float)
-        wald = hazards.cox(one_set, high).iloc[0][["low", "high"]]
-        yield 1, "hazard ratio", 1, ratio, hazards.compare_risk_groups(patients)[1:3], wald
-        tests = (hazards.compare_risk_groups(rows) for rows in (patients, one_set))
-        sides = [(t.hazard_ratio,) * 2 if t.p < 0.05 else (0, np.inf) for t in tests]
+        wald = hazards.cox(patients, high).iloc[0][["low", "high"]]
+        groups = hazards.compare_risk_groups(patients)
+        yield 1, "hazard ratio", 1, ratio, (groups.low, groups.high), wald
+        # A test stands as an interval: the estimate alone if it rejects, and otherwise everything.
+        tests = groups.p, hazards.log_rank(patients, patients["risk_group"])
+        sides = [(groups.hazard_ratio,) * 2 if p < 0.05 else (0, np.inf) for p in tests]
         yield 1, "log-rank test", 1, 1 if ratio == 1 else np.nan, *sides
         if "clinical" in models:
             patients["clinical_risk"] = patients["clinical"]

@@ -18,8 +18,7 @@ from survproto.config import build, compose
 from survproto.data.cohort import Cohort, Outcome, View
 from survproto.data.folds import make_folds
 from survproto.evaluation.inference.likelihood import PartialLikelihood
-from survproto.nn.cox import RiskSets
-from survproto.nn.heads import CLINICAL_PENALTY
+from survproto.nn.cox import CLINICAL_PENALTY, RiskSets
 from survproto.storage import atomic
 
 MODELS = {

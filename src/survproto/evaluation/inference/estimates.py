@@ -76,18 +76,21 @@ def overlap(influence: np.ndarray, scores: np.ndarray) -> float:
 
 def is_cross_validated(predictions: pd.DataFrame) -> bool:
     """Whether test patients also trained models. With one test set, as in validation, none did."""
-    return bool(predictions[["repeat", "fold"]].nunique().max() > 1)
+    return bool(label_groups(predictions, "repeat", "fold").any())
 
 
 def label_groups(predictions: pd.DataFrame, *columns: str) -> np.ndarray:
     """Number from 0 the combinations of those of the ``columns`` that the table has."""
-    present = [column for column in columns if column in predictions]
-    if not present:
-        return np.zeros(len(predictions), int)
-    return predictions.groupby(present, dropna=False, observed=True).ngroup().to_numpy()
+    labels = np.zeros(len(predictions), int)
+    for column in columns:
+        if column in predictions:
+            codes, values = pd.factorize(predictions[column].to_numpy(), use_na_sentinel=False)
+            labels = pd.factorize(labels * len(values) + codes)[0]
+    return labels
 
 
 def normal_scores(predictions: pd.DataFrame, column: str) -> np.ndarray:
     """Put every fold's predictions on one scale: the normal quantiles of their ranks."""
-    by_model = predictions[column].groupby(label_groups(predictions, "repeat", "fold", "replicate"))
-    return special.ndtri(by_model.rank().to_numpy() / (by_model.transform("size").to_numpy() + 1))
+    model = label_groups(predictions, "repeat", "fold", "replicate")
+    ranks = predictions[column].groupby(model).rank().to_numpy()
+    return special.ndtri(ranks / (np.bincount(model)[model] + 1))

@@ -4,6 +4,7 @@
 column ``stratum``, patients are compared within their stratum only.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -80,7 +81,7 @@ def compare_risk_groups(patients: pd.DataFrame) -> HazardRatio:
         optimize.brentq(statistic, estimate, estimate + side * _LARGEST_MARGIN, (-side * _Z,), 1e-9)
         for side in (-1, 1)
     )
-    return HazardRatio(*np.exp([estimate, low, high]).tolist(), p)
+    return HazardRatio(math.exp(estimate), math.exp(low), math.exp(high), p)
 
 
 def cox(patients: pd.DataFrame, terms: pd.DataFrame, learned: str | None = None) -> pd.DataFrame:

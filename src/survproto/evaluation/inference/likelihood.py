@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from survproto.errors import UndefinedMetricError
+from survproto.evaluation.inference.estimates import label_groups
 
 _NEWTON_STEPS = 20
 
@@ -32,13 +33,13 @@ class PartialLikelihood:
     """The risk sets of some patients, worked out once for any terms and coefficients.
 
     Args:
-        patients: The columns ``time`` and ``event``. If there is a column ``stratum``, risk sets
-            stay within each stratum.
+        patients: The columns ``time`` and ``event``.
+        strata: Whole numbers; risk sets stay within each. By default, the column ``stratum``.
     """
 
-    def __init__(self, patients: pd.DataFrame) -> None:
+    def __init__(self, patients: pd.DataFrame, strata: np.ndarray | None = None) -> None:
         n = len(patients)
-        stratum = pd.factorize(patients["stratum"])[0] if "stratum" in patients else np.zeros(n)
+        stratum = label_groups(patients, "stratum") if strata is None else strata
         time = np.unique(patients["time"].to_numpy(), return_inverse=True)[1]
         event = patients["event"].to_numpy(bool)
         key = 2 * (stratum * n + time) + ~event

@@ -114,7 +114,7 @@ def _concordance(
     A block is the part of a fold that gets a C-index of its own. Pairs stay within a block, and
     within the values of ``pair_within``.
     """
-    patients = pd.Index(predictions["patient"].unique()).sort_values()
+    patients = pd.Index(sorted(set(predictions["patient"].to_numpy())), dtype=object)
     block = label_groups(rows, *_MODEL, *average_over)
     pairs = count_pairs(
         rows[risk].to_numpy(float),
@@ -125,8 +125,9 @@ def _concordance(
     n_pairs = np.bincount(block, pairs.earlier)
     if not n_pairs.any():
         return Concordance(np.nan, np.zeros(len(patients)), np.zeros((len(patients), 0)), 1, 0)
-    first_rows, scored = rows.iloc[np.unique(block, return_index=True)[1]], n_pairs > 0
-    fold, part = label_groups(first_rows, "repeat", "fold"), label_groups(first_rows, *average_over)
+    first_row, scored = np.unique(block, return_index=True)[1], n_pairs > 0
+    fold = label_groups(rows, "repeat", "fold")[first_row]
+    part = label_groups(rows, *average_over)[first_row]
     weight = scored / np.bincount(fold, scored).clip(1)[fold] / len(np.unique(fold[scored]))
     per_pair = weight / n_pairs.clip(1)
     contribution = per_pair * np.bincount(block, pairs.concordant) / 2
@@ -138,7 +139,8 @@ def _concordance(
     influence = np.bincount(owner, per_pair[block] * residual, len(patients))
     # Gehan's variance of a useless risk, over what the influences would add up to for that risk.
     net = np.square(np.bincount(owner, per_pair[block] * (pairs.earlier - pairs.later))).sum()
-    own = per_pair @ np.bincount(label := fold * len(part) + part, weight)[label]
+    same_pairs = fold * (part.max() + 1) + part  # Replicates of a block rank the same pairs.
+    own = per_pair @ np.bincount(same_pairs, weight)[same_pairs]
     return Concordance(
         float(contribution.sum()),
         influence,
@@ -153,6 +155,6 @@ def _score_residuals(predictions: pd.DataFrame, risk: str, patients: pd.Index) -
     if not is_cross_validated(predictions):
         return np.zeros((len(patients), 0))
     strata = label_groups(predictions, "repeat", "replicate", "stratum")
-    likelihood = PartialLikelihood(predictions[["time", "event"]].assign(stratum=strata))
+    likelihood = PartialLikelihood(predictions, strata)
     scores = likelihood.derivatives(np.c_[normal_scores(predictions, risk)], np.zeros(1)).scores
     return np.c_[np.bincount(patients.get_indexer(predictions["patient"]), scores[:, 0])]

@@ -137,8 +137,8 @@ def calibration(run: Run, patients: pd.DataFrame, endpoint: str) -> Iterator[Blo
 
 
 def _calibration_figure(tables: dict[int, pd.DataFrame], endpoint: str) -> Figure:
-    figure, axes = panels(len(tables), (2.4, 2.4))
-    name = shorten(endpoint, 28)
+    figure, axes = panels(len(tables), (2.4, 2.55))
+    figure.supxlabel(shorten(f"Endpoint: {endpoint}"), x=0.005, ha="left", style="italic")
     for ax, (years, table) in zip(axes, tables.items(), strict=True):
         values = table[["predicted", "observed", "low", "high"]]
         limits = (
@@ -149,6 +149,6 @@ def _calibration_figure(tables: dict[int, pd.DataFrame], endpoint: str) -> Figur
         ax.vlines(table["predicted"], table["low"], table["high"], color=BLUE, linewidth=0.8)
         ax.plot(table["predicted"], table["observed"], "o", color=BLUE, clip_on=False)
         ax.set(xlim=limits, ylim=limits, title=count(years, "year"))
-        ax.set(xlabel=f"Predicted {name}", ylabel=f"Observed {name}")
+        ax.set(xlabel="Predicted probability", ylabel="Observed probability")
         ax.locator_params(nbins=5, steps=[1, 2, 5, 10])
     return figure
