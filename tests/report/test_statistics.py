@@ -62,6 +62,13 @@ def test_log_rank_matches_scikit_survival(make_patients, n_groups):
     assert log_rank(people, groups) == pytest.approx(expected, rel=1e-6, abs=0)
 
 
+def test_a_tiny_group_is_not_tested(make_patients):
+    people = make_patients(150)
+    first_two = people["time"].where(people["event"] == 1).rank(method="first") <= 2
+    assert compare_survival(outcomes(people), first_two)[1] < 1e-10
+    assert np.isnan(log_rank(people, first_two))
+
+
 def test_a_difference_between_strata_is_not_credited_to_the_groups(make_patients):
     people = make_patients(400)
     ill = people["truth"] > 0

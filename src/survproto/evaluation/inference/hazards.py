@@ -22,6 +22,7 @@ from survproto.evaluation.inference.estimates import (
 from survproto.evaluation.inference.likelihood import Derivatives, PartialLikelihood
 
 OMICS_SCORE = "Omics score, per SD"
+FEWEST_EVENTS = 5  # A group with fewer events is not tested.
 _Z = special.ndtri(QUANTILE)
 _LARGEST_LOG_RATIO = 25
 _LARGEST_MARGIN = 12  # This is how far from a log hazard ratio its limits are looked for.
@@ -39,17 +40,21 @@ class HazardRatio(NamedTuple):
 def log_rank(patients: pd.DataFrame, groups: pd.Series) -> float:
     """The log-rank p-value for groups that were not learned from these patients' outcomes.
 
-    It is the score test of a Cox model with Efron's ties; NaN if the groups cannot be compared.
+    It is the score test of a Cox model with Efron's ties. It is NaN unless every group would expect
+    ``FEWEST_EVENTS`` under equal hazards, since the chi-square distribution fails below that.
     """
-    x = pd.get_dummies(groups, drop_first=True).to_numpy(float)
-    if not x.size:
+    if groups.nunique() < 2:
         return np.nan
+    x = pd.get_dummies(groups).to_numpy(float)
     null = PartialLikelihood(patients).derivatives(x, np.zeros(x.shape[1]))
+    excess = null.scores.sum(axis=0)
+    if (patients["event"].to_numpy(float) @ x - excess).min() < FEWEST_EVENTS:
+        return np.nan
     variances, directions = np.linalg.eigh(null.information)
-    informative = variances > 1e-9
+    informative = variances > 1e-6
     if not informative.any():
         return np.nan
-    scores = null.scores.sum(axis=0) @ directions[:, informative]
+    scores = excess @ directions[:, informative]
     return float(special.chdtrc(informative.sum(), scores**2 @ (1 / variances[informative])))
 
 

@@ -7,7 +7,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from survproto.errors import UndefinedMetricError
-from survproto.evaluation.inference.hazards import log_rank
+from survproto.evaluation.inference.hazards import FEWEST_EVENTS, log_rank
 from survproto.report.document import Block, PlotBlock, TableBlock
 from survproto.report.plotting import canvas
 from survproto.report.plotting.canvas import (
@@ -96,7 +96,8 @@ def codes(run: Run, patients: pd.DataFrame, endpoint: str) -> Iterator[Block]:
         yield PlotBlock(
             "prototypes",
             f"{endpoint.capitalize()} of each fold's test patients by their nearest prototype. "
-            "The p-values are not corrected for the number of folds.",
+            "The p-values are not corrected for the number of folds. A fold has no test if one of "
+            f"its groups is too small to expect {FEWEST_EVENTS} events.",
             survival_curves(list(curves.values())[:_MOST_FOLDS], colours),
         )
         groups = {fold: summarise(panel) for fold, panel in curves.items()}

@@ -75,8 +75,10 @@ def cox_models(
     if uses_covariates:
         yield (
             "The risk groups draw on clinical data too, so their hazard ratio does not show that "
-            "the omics add anything." + " The omics score's does." * ("omics_score" in patients)
+            "the omics add anything."
         )
+        if "omics_score" in patients:
+            yield "The omics score's adjusted hazard ratio tests whether they do."
     fits: list[pd.DataFrame] = []
 
     def add(model: str, label: str, fit: Callable[[], pd.DataFrame]) -> Generator[str, None, bool]:

@@ -8,14 +8,13 @@ import pandas as pd
 from survproto.errors import UndefinedMetricError
 from survproto.evaluation.inference.estimates import label_groups
 from survproto.evaluation.inference.factors import Factor
-from survproto.evaluation.inference.hazards import cox, log_rank
+from survproto.evaluation.inference.hazards import FEWEST_EVENTS, cox, log_rank
 from survproto.report.document import Block, PlotBlock, TableBlock
 from survproto.report.plotting.canvas import COLOURS, GREY
 from survproto.report.plotting.figures import Curves, risk_groups, survival_curves
 from survproto.report.sections.prognosis import CURVES, show_cox
 from survproto.report.text import count, p_value
 
-FEWEST_EVENTS = 5  # An arm with fewer events gives no hazard ratio and no test.
 INTERACTION = "Interaction (high over low risk)"
 
 
