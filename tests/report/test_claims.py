@@ -140,7 +140,7 @@ def test_figures_are_labelled_with_the_endpoint(validation):
             (None, None),
             "progression-free survival",
         ),
-        (("endpoint", "overall survival"), (None, None), "survival"),
+        (("endpoint", "overall survival"), (None, None), "overall survival"),
         (("endpoint", "Transplant"), (None, None), "event-free survival (Transplant)"),
     ],
 )

@@ -25,6 +25,8 @@ def endpoint(run: Run) -> str:
     It comes from the run's record of its endpoint or, without one, from the outcome's columns.
     """
     named, columns = (_outcome_fact(run, fact) for fact in ("endpoint", "columns"))
+    if re.search(r"\b(survival|interval)$", named):
+        return named
     dataset = run.config.get("dataset") or {}
     configured = " ".join(str(dataset.get(key) or "") for key in ("time_column", "event_column"))
     words = re.sub(r"[\W\d_]+", " ", named or columns or configured).casefold()
