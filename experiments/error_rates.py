@@ -25,6 +25,7 @@ from survproto.evaluation.inference.ranking import c_index
 
 N_TRIALS = {
     **{Design("batched", n, effect): 500 for n in (150, 600, 60) for effect in (0, 0.6)},
+    Design("batched", 150, 0): 1500,
     Design("default:ridge", 150, 0, repeats=1, clinical=False): 200,
     Design("survproto", 100, 0, repeats=1, clinical=False): 150,
     Design("survproto", 150, 0.6, repeats=1): 50,
