@@ -22,6 +22,7 @@ SURVIVAL_COLUMNS = {years: f"survival_{years}y" for years in (1, 3, 5)}
 METRICS = {
     "c_index": "C-index",
     "c_index_within": "C-index within cohorts",
+    "c_index_within_sites": "C-index within sites",
     "clinical_c_index": "C-index, clinical only",
     "paper_auc": "The papers' AUC",
     "uno_c": "Uno's C",
