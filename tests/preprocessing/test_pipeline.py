@@ -34,14 +34,17 @@ def view(values, names=None):
 def test_each_scale_gets_its_transform(values, name, transform):
     scaler = Scaler.fit(view(values), "auto", None)
     assert scaler.scale == name
-    np.testing.assert_allclose(scaler.transform(view(values)), scale(transform(values)), atol=1e-5)
+    np.testing.assert_allclose(
+        scaler.transform(view(values)), scale(transform(values)).clip(-5, 5), atol=1e-5
+    )
 
 
 def test_ranks_give_normal_scores_with_ties_at_their_middle():
-    values = NORMAL.clip(0)
+    values = np.hstack([NORMAL.clip(0), np.exp(NORMAL / 2)])
     ours = Scaler.fit(view(values), "rank", None).transform(view(values))
     reference = scale(norm.ppf((rankdata(values, axis=0) - 0.5) / 100))
-    assert np.abs(ours - reference).mean() < 0.03
+    assert np.abs(ours - reference).mean() < 0.6 * np.abs(scale(values) - reference).mean()
+    assert (ours * reference).mean() > 0.98
 
 
 def test_the_filter_keeps_the_most_variable_and_never_a_constant_or_mostly_empty_feature():
@@ -51,10 +54,10 @@ def test_the_filter_keeps_the_most_variable_and_never_a_constant_or_mostly_empty
     assert Scaler.fit(view(values), "compact", None).features == ["f00", "f01", "f03"]
 
 
-def test_gaps_become_the_training_mean_and_outliers_the_training_extreme():
+def test_gaps_become_the_training_mean_and_outliers_are_held_to_five_standard_deviations():
     scaler = Scaler.fit(view(NORMAL[:, :2]), "auto", None)
     scores = scaler.transform(view(np.array([[np.nan, 1e6]])))
-    np.testing.assert_allclose(scores, [[0, scale(NORMAL[:, 1]).max()]], atol=1e-5)
+    np.testing.assert_allclose(scores, [[0, 5]], atol=1e-5)
 
 
 def test_features_bind_by_name_in_either_spelling():

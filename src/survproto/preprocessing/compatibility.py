@@ -6,7 +6,7 @@ import pandas as pd
 from survproto.data.cohort import Cohort, Fact, View
 from survproto.errors import UserError, listed
 from survproto.preprocessing.covariates import MIN_LEVEL_COUNT, CovariateEncoder
-from survproto.preprocessing.omics import Scaler, profile
+from survproto.preprocessing.omics import Scaler, percentiles
 from survproto.preprocessing.pipeline import Preprocessor
 
 MIN_MATCHED = 0.8  # of a view's features
@@ -36,8 +36,8 @@ def check_compatible(preprocessor: Preprocessor, cohort: Cohort) -> list[Fact]:
         if len(lost) > (1 - MIN_MATCHED) * n + 1e-9:
             raise UserError(
                 f"{name} has only {n - len(lost)} of the model's {n} features, and needs "
-                f"{MIN_MATCHED:.0%}. It lacks such as {', '.join(lost[:3])}, "
-                f"and has such as {', '.join(view.features[:3])}."
+                f"{MIN_MATCHED:.0%}. Missing: {listed(lost, 3)}. "
+                f"The file's own names look like {', '.join(view.features[:3])}."
             )
         _check_scale(name, scaler, view, cohort.patients[view.present])
         facts.append(Fact(name, "model features missing, imputed", f"{len(lost)} of {n}"))
@@ -55,7 +55,7 @@ def imputed_share(preprocessor: Preprocessor, cohort: Cohort) -> np.ndarray:
 
 
 def _check_covariates(encoder: CovariateEncoder, cohort: Cohort) -> list[Fact]:
-    for name, wild in (encoder.centred(cohort.covariates).abs() > encoder.reach).items():
+    for name, wild in (encoder.centred(cohort.covariates).abs() > encoder.max_distance).items():
         if wild.any():
             raise UserError(
                 f"{name} is {cohort.covariates[name][wild].iloc[0]:g} for "
@@ -83,8 +83,9 @@ def _check_scale(name: str, scaler: Scaler, view: View, patients: pd.Index) -> N
     values = scaler.values(view)
     if not (n_seen := np.isfinite(values).sum()):
         raise UserError(f"{name} has no value for any of the model's features.")
-    old, new = scaler.profile, profile(values)
-    outside = (values < scaler.quantiles[:, 0]) | (values > scaler.quantiles[:, -1])
+    old, new = scaler.percentiles, percentiles(values)
+    prepared = scaler.prepared(values)
+    outside = (prepared < scaler.knots[:, 0]) | (prepared > scaler.knots[:, -1])
     n_values = np.isfinite(values).sum(axis=1)
     odd = (outside.sum(axis=1) > MAX_OUTSIDE * n_values) & (n_values >= MIN_VALUES_PER_PATIENT)
     evidence = []
@@ -107,5 +108,5 @@ def _check_scale(name: str, scaler: Scaler, view: View, patients: pd.Index) -> N
         )
 
 
-def _show(percentiles: np.ndarray) -> str:
-    return ", ".join(f"{value:.3g}" for value in percentiles[::2])
+def _show(values: np.ndarray) -> str:
+    return ", ".join(f"{value:.3g}" for value in values[::2])

@@ -1,4 +1,4 @@
-"""Encoding clinical covariates, as the training patients dictate."""
+"""Encoding clinical covariates, by what the training patients show."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -9,7 +9,8 @@ import pandas as pd
 from survproto.data.assembly.clinical import Levels
 from survproto.errors import UserError
 
-MIN_LEVEL_COUNT = 3  # a category seen less often teaches nothing, and is treated as a gap
+MIN_LEVEL_COUNT = 3  # A category that is seen less often teaches nothing, and counts as a gap.
+MAX_Z = 10.0
 
 
 @dataclass(frozen=True)
@@ -18,18 +19,20 @@ class CovariateEncoder:
 
     Attributes:
         levels: For each covariate its categories, or ``None`` if it is numeric.
-        mean: Of each encoded column.
-        sd: Likewise; ½ for every indicator, so that a rare category is not inflated.
-        reach: How far from its mean a column can credibly be: twice its training range.
+        mean: The training mean of each encoded column.
+        sd: Its standard deviation. It is ½ for an indicator, so that a rare category is not
+            inflated, and infinite for a constant column, which is then always encoded as 0.
+        max_distance: A value is held to within this distance of its column's mean.
     """
 
     levels: Levels
     mean: np.ndarray
     sd: np.ndarray
-    reach: np.ndarray
+    max_distance: np.ndarray
 
     @classmethod
     def fit(cls, covariates: pd.DataFrame) -> Self:
+        """Find each covariate's categories, mean and spread."""
         levels: dict[str, list[str] | None] = {}
         for name, column in covariates.sort_index(axis=1).items():
             counts = column.value_counts()
@@ -38,9 +41,8 @@ class CovariateEncoder:
         table = _expand(covariates, levels)
         numeric = [k is None for k in levels.values() for _ in ([k] if k is None else k)]
         sd = table.std(ddof=0).where(np.array(numeric, dtype=bool), 0.5)
-        varies = table.nunique() > 1  # a constant column stays at 0, whatever new patients have
-        reach = (2 * (table.max() - table.min())).where(varies, np.inf)
-        parts = (table.mean().fillna(0), sd.where(varies, np.inf), reach)
+        sd = sd.where(table.nunique() > 1, np.inf)
+        parts = (table.mean().fillna(0), sd, MAX_Z * sd)
         return cls(levels, *(part.to_numpy(float) for part in parts))
 
     @property
@@ -55,8 +57,8 @@ class CovariateEncoder:
         return _expand(covariates, self.levels) - self.mean
 
     def transform(self, covariates: pd.DataFrame) -> np.ndarray:
-        """``(n_patients, n_columns)`` float64."""
-        values = self.centred(covariates).to_numpy().clip(-self.reach, self.reach)
+        """The encoded covariates, as ``(n_patients, n_columns)`` float64."""
+        values = self.centred(covariates).to_numpy().clip(-self.max_distance, self.max_distance)
         return np.nan_to_num(values / self.sd)
 
 
@@ -69,7 +71,7 @@ def _expand(covariates: pd.DataFrame, levels: Levels) -> pd.DataFrame:
             if len(words := column[columns[name].isna()].dropna()):
                 raise UserError(f"The model takes {name} as a number, not {words.iloc[0]!r}.")
             continue
-        if pd.api.types.is_float_dtype(column):  # a few patients' categories can all look numeric
+        if pd.api.types.is_float_dtype(column):  # A few patients' categories can all look numeric.
             column = column.map("{:g}".format)
         for category in categories:
             columns[f"{name}={category}"] = column.eq(category).where(column.isin(categories))

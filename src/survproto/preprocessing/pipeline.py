@@ -13,9 +13,10 @@ from survproto.data.scales import TRANSFORMS
 from survproto.errors import UserError
 from survproto.nn.records import Batch
 from survproto.preprocessing.covariates import CovariateEncoder
+from survproto.preprocessing.migration import migrated
 from survproto.preprocessing.omics import Scaler
 
-RARE = 0.2  # the share of patients who have a view
+RARE = 0.2  # A view that a smaller share of the patients have may be left out of a fold's model.
 
 
 @dataclass(frozen=True)
@@ -41,13 +42,13 @@ class Preprocessing:
                 raise UserError(f"A number of features is positive or null, not {size!r}.")
 
     def fit(self, train: Cohort) -> tuple["Preprocessor", Batch]:
-        """The fitted steps, and the training patients with any auxiliary ones, prepared by them."""
+        """Fit the steps, and prepare the training patients and any auxiliary ones by them."""
         scalers = {}
         for name, view in sorted(train.views.items()):
             limit = self.max_features_by_view.get(name, self.max_features)
             if scaler := Scaler.fit(view, self.scale, limit):
                 scalers[name] = scaler
-            elif view.present.mean() > RARE:  # a rare view may have no patients in one fold
+            elif view.present.mean() > RARE:
                 raise UserError(
                     f"No feature of {name} varies among the {view.present.sum()} training patients "
                     "who have it. Leave it out of dataset.views."
@@ -59,7 +60,7 @@ class Preprocessing:
         return fitted, batch
 
     def _borrow(self, other: Cohort, fitted: "Preprocessor") -> Batch:
-        """An auxiliary cohort in the target's columns, scaled on its own: units may differ."""
+        """Put an auxiliary cohort in the target's columns, scaled by its own distributions."""
         views = [np.zeros((len(other), len(s.features))) for s in fitted.scalers.values()]
         present = np.zeros((len(views), len(other)), dtype=bool)
         for v, (name, scaler) in enumerate(fitted.scalers.items()):
@@ -78,7 +79,7 @@ class Preprocessing:
 
 @dataclass(frozen=True)
 class Preprocessor:
-    """Fitted steps. Views bind by name and stand in alphabetical order."""
+    """The fitted steps. Views are matched by name, and stand in alphabetical order."""
 
     scalers: dict[str, Scaler]
     covariates: CovariateEncoder
@@ -86,6 +87,7 @@ class Preprocessor:
     @classmethod
     def from_state(cls, state: Mapping[str, Any]) -> Self:
         """The inverse of ``dataclasses.asdict``."""
+        state = migrated(state)
         scalers = {name: Scaler(**scaler) for name, scaler in state["scalers"].items()}
         return cls(scalers, CovariateEncoder(**state["covariates"]))
 
