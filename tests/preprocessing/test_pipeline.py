@@ -33,7 +33,7 @@ def view(values, names=None):
 )
 def test_each_scale_gets_its_transform(values, name, transform):
     scaler = Scaler.fit(view(values), "auto", None)
-    assert scaler.scale == name
+    assert scaler.normaliser.scale == name
     np.testing.assert_allclose(
         scaler.transform(view(values)), scale(transform(values)).clip(-5, 5), atol=1e-5
     )

@@ -1,47 +1,57 @@
-"""Whether new patients were measured like the ones a model was trained on."""
+"""Whether a model can score new patients: what they lack, and what is wrong with them."""
+
+from collections.abc import Iterator, Sequence
 
 import numpy as np
-import pandas as pd
 
 from survproto.data.cohort import Cohort, Fact, View
 from survproto.errors import UserError, listed
-from survproto.preprocessing.covariates import MIN_LEVEL_COUNT, CovariateEncoder
-from survproto.preprocessing.omics import Scaler, percentiles
+from survproto.preprocessing.covariate_checks import covariate_findings
+from survproto.preprocessing.omics import Scaler
 from survproto.preprocessing.pipeline import Preprocessor
+from survproto.preprocessing.shift import shift_evidence
 
-MIN_MATCHED = 0.8  # of a view's features
-MAX_SPREAD_RATIO = 5.0  # a log transform changes it far more; another cohort far less
-MIN_VALUES = 50  # fewer have no steady spread
-MIN_VALUES_PER_PATIENT = 10
-MAX_OUTSIDE = 0.5  # of the values, beyond their feature's training range
+MIN_REPRODUCED = 0.5  # The share of a view's score that the features present must explain.
+MIN_TO_NORMALISE = 50  # Fewer features do not show a sample's depth or level.
 
 
-def check_compatible(preprocessor: Preprocessor, cohort: Cohort) -> list[Fact]:
-    """Count what will be imputed, and refuse too few matching features or another scale."""
+def check_compatible(
+    preprocessor: Preprocessor,
+    cohort: Cohort,
+    accept_shift: bool = False,
+    earlier: Sequence[str] = (),
+) -> list[Fact]:
+    """Say what will be imputed, or refuse with every problem and its remedy.
+
+    Args:
+        preprocessor: The model's fitted steps.
+        cohort: The patients to score.
+        accept_shift: Whether shifted omics are only noted, because the patients truly differ.
+        earlier: Problems that the caller has found already, to be listed with these.
+    """
     views = {
         name: view
         for name in preprocessor.scalers
         if (view := cohort.views.get(name)) and view.present.any()
     }
+    findings: list[Fact | str] = [*earlier]
     if preprocessor.scalers and not views:
-        raise UserError(
-            f"The model reads {', '.join(preprocessor.scalers)}, "
-            f"and these patients have only {', '.join(cohort.views)}."
+        findings.append(
+            f"The model reads {', '.join(preprocessor.scalers)}, and these patients have only "
+            f"{listed(cohort.views)}. Name their files with dataset.files."
         )
-    facts = [Fact(name, "absent", "all patients") for name in preprocessor.scalers.keys() - views]
-    for name, view in views.items():
-        scaler = preprocessor.scalers[name]
-        lost = np.array(scaler.features)[scaler.bind(view) < 0]
-        n = len(scaler.features)
-        if len(lost) > (1 - MIN_MATCHED) * n + 1e-9:
-            raise UserError(
-                f"{name} has only {n - len(lost)} of the model's {n} features, and needs "
-                f"{MIN_MATCHED:.0%}. Missing: {listed(lost, 3)}. "
-                f"The file's own names look like {', '.join(view.features[:3])}."
-            )
-        _check_scale(name, scaler, view, cohort.patients[view.present])
-        facts.append(Fact(name, "model features missing, imputed", f"{len(lost)} of {n}"))
-    return facts + _check_covariates(preprocessor.covariates, cohort)
+    for name, scaler in preprocessor.scalers.items():
+        if name in views:
+            findings += _view_findings(name, scaler, cohort, accept_shift)
+        else:
+            findings.append(Fact(name, "absent", "all patients"))
+    findings += covariate_findings(preprocessor.covariates, cohort)
+    problems = [finding for finding in findings if isinstance(finding, str)]
+    if len(problems) > 1:
+        raise UserError("\n- ".join([f"There are {len(problems)} problems.", *problems]))
+    if problems:
+        raise UserError(problems[0])
+    return [finding for finding in findings if isinstance(finding, Fact)]
 
 
 def imputed_share(preprocessor: Preprocessor, cohort: Cohort) -> np.ndarray:
@@ -54,59 +64,46 @@ def imputed_share(preprocessor: Preprocessor, cohort: Cohort) -> np.ndarray:
     return n_imputed / max(n_all, 1)
 
 
-def _check_covariates(encoder: CovariateEncoder, cohort: Cohort) -> list[Fact]:
-    for name, wild in (encoder.centred(cohort.covariates).abs() > encoder.max_distance).items():
-        if wild.any():
-            raise UserError(
-                f"{name} is {cohort.covariates[name][wild].iloc[0]:g} for "
-                f"{listed(cohort.patients[wild], 1)}, far beyond anything in training. "
-                "Check its unit, then correct the cell or empty it."
-            )
-    facts = []
-    for name, levels in encoder.levels.items():
-        given = cohort.covariates[name].dropna()
-        if not levels or pd.api.types.is_float_dtype(given) or given.isin(levels).all():
-            continue
-        unseen = given[~given.isin(levels)]
-        numbered = unseen.str.isdigit().all() and not any(map(str.isdigit, levels))
-        if len(unseen) == len(given) and (numbered or len(given) >= MIN_LEVEL_COUNT):
-            raise UserError(
-                f"{name} is coded as {listed(unseen.unique())}, "
-                f"and the model knows it as {listed(levels, 20)}."
-            )
-        counted = f"{len(unseen)} patients: {listed(unseen.unique())}"
-        facts.append(Fact("clinical", f"{name}: categories new to the model, imputed", counted))
-    return facts
-
-
-def _check_scale(name: str, scaler: Scaler, view: View, patients: pd.Index) -> None:
+def _view_findings(
+    name: str, scaler: Scaler, cohort: Cohort, accept_shift: bool
+) -> Iterator[Fact | str]:
+    """Facts about a view, and its problems as sentences."""
+    view = cohort.views[name]
     values = scaler.values(view)
-    if not (n_seen := np.isfinite(values).sum()):
-        raise UserError(f"{name} has no value for any of the model's features.")
-    old, new = scaler.percentiles, percentiles(values)
-    prepared = scaler.prepared(values)
-    outside = (prepared < scaler.knots[:, 0]) | (prepared > scaler.knots[:, -1])
-    n_values = np.isfinite(values).sum(axis=1)
-    odd = (outside.sum(axis=1) > MAX_OUTSIDE * n_values) & (n_values >= MIN_VALUES_PER_PATIENT)
-    evidence = []
-    if odd.any():
-        evidence.append(f"most values of {listed(patients[odd])} lie outside the training range")
-    elif outside.sum() > MAX_OUTSIDE * n_seen >= MAX_OUTSIDE * MIN_VALUES_PER_PATIENT:
-        evidence.append("most of its values lie outside the training range")
-    calls = (old == old.round()).all() and old[-1] <= 10  # such as mutations, which may all be 0
-    if not calls and n_seen >= MIN_VALUES:
-        spreads = sorted([old[-1] - old[0], new[-1] - new[0]])
-        if spreads[1] > MAX_SPREAD_RATIO * spreads[0]:
-            evidence.append(f"their spreads differ more than {MAX_SPREAD_RATIO:.0f}-fold")
-        if (old[0] >= 0 and new[1] < 0) or (new[0] >= 0 and old[2] <= 0 and old[1] < 0):
-            evidence.append("only one of the two has negative values")
-    if evidence:
-        raise UserError(
-            f"{name} is on another scale than the training data: {', and '.join(evidence)}. "
-            f"Percentiles 1, 50 and 99 are {_show(new)} here and were {_show(old)}. "
-            "Give it in the units that the model was trained on."
+    known = scaler.known(values).any(axis=0)
+    yield from _missing_features(name, scaler, view, known)
+    if not known.any() or not (evidence := shift_evidence(scaler, values, cohort, view)):
+        return
+    if accept_shift:
+        yield Fact(name, "shift from the training data, accepted", evidence)
+    else:
+        yield (
+            f"{name} is on another scale or platform than the model's: {evidence}. Adapt the model "
+            "with reference=FOLDER, which holds ten or more samples measured in the same way and "
+            "may be these patients' own folder. If they were measured as the model's were and "
+            "truly differ, add accept_shift=true."
         )
 
 
-def _show(values: np.ndarray) -> str:
-    return ", ".join(f"{value:.3g}" for value in values[::2])
+def _missing_features(
+    name: str, scaler: Scaler, view: View, known: np.ndarray
+) -> Iterator[Fact | str]:
+    n_known, n_all = int(known.sum()), len(known)
+    reproduced = scaler.reliance.reproduced(known[None])[0] if scaler.reliance else known.mean()
+    yield Fact(name, "model features missing, imputed", f"{n_all - n_known} of {n_all}")
+    yield Fact(name, "share of its score that the features present explain", f"{reproduced:.0%}")
+    has = f"{name} has only {n_known} of the model's {n_all} features"
+    if reproduced < MIN_REPRODUCED or not n_known:
+        yield (
+            f"{has}. They explain {reproduced:.0%} of its score, and {MIN_REPRODUCED:.0%} is "
+            f"needed. Missing: {listed(np.array(scaler.features)[~known], 3)}. The file's own "
+            f"names look like {listed(view.features[:3])}. Train on the features that both "
+            "cohorts have, or leave this view out of dataset.views."
+        )
+    elif scaler.normaliser.method != "none" and n_known < min(
+        MIN_TO_NORMALISE, scaler.measured.sum() / 2
+    ):
+        yield (
+            f"{has}, which are too few to normalise a sample by. Give more of them, or train "
+            "with model.preprocessing.normalise=false."
+        )

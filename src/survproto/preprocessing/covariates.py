@@ -1,6 +1,7 @@
 """Encoding clinical covariates, by what the training patients show."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import islice
 from typing import Self
 
 import numpy as np
@@ -50,11 +51,23 @@ class CovariateEncoder:
         """Names of the encoded columns, such as ``age`` and ``sex=male``."""
         return list(_expand(pd.DataFrame(columns=list(self.levels)), self.levels))
 
+    @property
+    def needed(self) -> Levels:
+        """The ``levels`` of the covariates that can move a score, which a constant one cannot."""
+        varies = iter(np.isfinite(self.sd))
+        widths = {name: 1 if kinds is None else len(kinds) for name, kinds in self.levels.items()}
+        return {name: self.levels[name] for name, n in widths.items() if sum(islice(varies, n))}
+
+    def ignored(self) -> Self:
+        """An encoder that needs no covariate, and gives every patient the training means."""
+        return replace(self, sd=np.full_like(self.sd, np.inf))
+
     def centred(self, covariates: pd.DataFrame) -> pd.DataFrame:
         """The encoded columns less their means, with NaN for gaps and unseen categories."""
-        if absent := [name for name in self.levels if name not in covariates]:
+        if absent := [name for name in self.needed if name not in covariates]:
             raise UserError(f"The model uses the covariates {absent}, which these patients lack.")
-        return _expand(covariates, self.levels) - self.mean
+        given = covariates[list(self.needed)].reindex(columns=list(self.levels))
+        return _expand(given, self.levels) - self.mean
 
     def transform(self, covariates: pd.DataFrame) -> np.ndarray:
         """The encoded covariates, as ``(n_patients, n_columns)`` float64."""

@@ -1,12 +1,16 @@
 """Reading the fitted preprocessing of models that were saved in format 1."""
 
 from collections.abc import Mapping
+from dataclasses import asdict
 from typing import Any
 
 import numpy as np
 import torch
 
 from survproto.data.scales import TRANSFORMS
+from survproto.preprocessing.normalisation import Normaliser
+
+ASSUMED_PATIENTS = 60  # Format 1 has no count, and a small one makes the checks lenient.
 
 
 def migrated(state: Mapping[str, Any]) -> Mapping[str, Any]:
@@ -31,11 +35,14 @@ def _scaler(
     knots, scores = _steps(quantiles) if ranks else [TRANSFORMS[scale](quantiles)] * 2
     return {
         "features": features,
-        "scale": "compact" if ranks else scale,
+        "measured": np.ones(len(features), dtype=bool),
+        "normaliser": asdict(Normaliser.fit(quantiles.T, "compact" if ranks else scale, "none")),
         "ranks": ranks,
         "knots": knots,
         "scores": (scores - mean[:, None]) / sd[:, None],
         "percentiles": profile,
+        "n_patients": ASSUMED_PATIENTS,
+        "reliance": None,
     }
 
 

@@ -1,7 +1,8 @@
-"""Choosing, imputing and scaling one view's features, by what its training patients show."""
+"""Normalising, choosing and scaling one view's features, by what its training patients show."""
 
-from dataclasses import dataclass
-from typing import Self
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -9,16 +10,10 @@ import pandas as pd
 from survproto.data.cohort import View
 from survproto.data.features import respell
 from survproto.data.scales import TRANSFORMS, detect_scale
-from survproto.preprocessing.knots import (
-    MIN_GROUP,
-    column_moments,
-    interpolate,
-    normal_score_knots,
-    z_score_knots,
-)
-
-MIN_PATIENTS = 4
-_BLOCK_CELLS = 1 << 22  # A view is scanned in blocks of this size, and never copied whole.
+from survproto.preprocessing.knots import interpolate, normal_score_knots, z_score_knots
+from survproto.preprocessing.normalisation import Method, Normaliser, choose_method
+from survproto.preprocessing.reliance import Reliance
+from survproto.preprocessing.selection import MIN_PATIENTS, choose_features, sample_of, usable
 
 
 @dataclass(frozen=True)
@@ -29,80 +24,106 @@ class Scaler:
 
     Attributes:
         features: The chosen features, sorted by name.
-        scale: The key of ``TRANSFORMS`` that is applied first.
-        ranks: Whether the features become normal scores, instead of z-scores.
-        knots: ``(n_features, n_knots)`` increasing values after the transform.
+        measured: Which of them the other fields describe. All are, unless the scaler was adapted
+            to a platform that lacks some.
+        normaliser: The transform and the normalisation of each sample, which come first.
+        ranks: Whether the features then become normal scores, instead of z-scores.
+        knots: For each measured feature, increasing normalised values.
         scores: The standardised value at each knot.
-        percentiles: The rounded 1st, 25th, 50th, 75th and 99th percentile of all training values.
+        percentiles: The rounded 1st, 25th, 50th, 75th and 99th percentile of all raw values.
+        n_patients: How many patients it was fitted on.
+        reliance: How the model's score rests on the features, once a model has been fitted.
     """
 
     features: list[str]
-    scale: str
+    measured: np.ndarray
+    normaliser: Normaliser
     ranks: bool
     knots: np.ndarray
     scores: np.ndarray
     percentiles: np.ndarray
+    n_patients: int
+    reliance: Reliance | None = None
 
     @classmethod
-    def fit(cls, view: View, scale: str, max_features: int | None) -> Self | None:
-        """Fit on the most variable features, or return ``None`` if no feature is usable."""
+    def fit(
+        cls, view: View, scale: str, max_features: int | None, normalise: bool = True
+    ) -> Self | None:
+        """Fit with the settings of ``Preprocessing``, or return ``None`` if nothing is usable."""
         if view.present.sum() < MIN_PATIENTS:
             return None
-        by_name = view.features.argsort()
-        width = max(1, _BLOCK_CELLS // int(view.present.sum()))
-        sample = view.matrix(by_name[:: 1 + 8 * len(by_name) // width])
-        measured = scale if scale in TRANSFORMS else detect_scale(sample)
-        blocks = (view.matrix(by_name[at : at + width]) for at in range(0, len(by_name), width))
-        spread = np.concatenate(
-            [column_moments(TRANSFORMS[measured](block))[1] * usable(block) for block in blocks]
-        )
-        top = np.argsort(-spread, kind="stable")[:max_features]
-        columns = by_name[np.sort(top[spread[top] > 0])]
-        if not len(columns):
-            return None
-        values, ranks = view.matrix(columns), scale == "rank"
-        transformed = TRANSFORMS[measured](values.astype(float))
-        knots, scores = (normal_score_knots if ranks else z_score_knots)(transformed)
+        sample = sample_of(view)
+        found, method = _kind(view, sample, scale, normalise)
+        columns = choose_features(view, sample, found, method, max_features)
         features = list(view.features[columns])
-        return cls(features, measured, ranks, knots, scores, percentiles(values))
+        return cls._of(features, view.matrix(columns), found, method, scale == "rank")
+
+    def adapted(self, view: View, scale: str = "auto", normalise: bool = True) -> Self | None:
+        """A scaler of the same features for another platform, fitted on samples from it."""
+        if view.present.sum() < MIN_PATIENTS:
+            return None
+        found, method = _kind(view, sample_of(view), scale, normalise)
+        fitted = self._of(self.features, _columns(view, self.bind(view)), found, method, self.ranks)
+        return fitted and replace(fitted, reliance=self.reliance)
+
+    @classmethod
+    def _of(
+        cls, features: list[str], values: np.ndarray, scale: str, method: Method, ranks: bool
+    ) -> Self | None:
+        if not (measured := usable(values)).any():
+            return None
+        values = values[:, measured].astype(float)
+        normaliser = Normaliser.fit(values, scale, method)
+        knots, scores = (normal_score_knots if ranks else z_score_knots)(normaliser(values))
+        summary = percentiles(values)
+        return cls(features, measured, normaliser, ranks, knots, scores, summary, len(values))
+
+    @classmethod
+    def from_state(cls, state: Mapping[str, Any]) -> Self:
+        """The inverse of ``dataclasses.asdict``."""
+        reliance = state["reliance"] and Reliance(**state["reliance"])
+        parts = {"normaliser": Normaliser(**state["normaliser"]), "reliance": reliance}
+        return cls(**{**state, **parts})
 
     def bind(self, view: View) -> np.ndarray:
-        """The view's column for each feature, or -1 where it has none under any spelling."""
+        """The view's column for each feature, or -1 where it has none under any name."""
         return view.features.get_indexer(pd.Index(respell(self.features, view.features)))
 
     def values(self, view: View) -> np.ndarray:
-        """The raw values of the chosen features for the patients present; NaN where unmatched."""
-        columns = self.bind(view)
-        values = view.matrix(columns)
-        values[:, columns < 0] = np.nan
-        return values
+        """The raw values of the measured features for the patients present; NaN if unmatched."""
+        return _columns(view, self.bind(view)[self.measured]).astype(float)
 
-    def prepared(self, values: np.ndarray) -> np.ndarray:
-        """Raw values in the units of the knots."""
-        return TRANSFORMS[self.scale](values.astype(float))
+    def known(self, values: np.ndarray) -> np.ndarray:
+        """For each row of ``values``, which of all ``features`` it has."""
+        known = np.zeros((len(values), len(self.features)), dtype=bool)
+        known[:, self.measured] = ~np.isnan(values)
+        return known
 
     def transform(self, view: View) -> np.ndarray:
         """``(n_patients, n_features)`` float64. Empty cells and absent patients get the mean, 0."""
-        scores = interpolate(self.prepared(self.values(view)), self.knots, self.scores)
+        values = self.values(view)
+        scores = interpolate(self.normaliser(values), self.knots, self.scores)
+        if self.reliance and not (known := self.known(values)).all():
+            scores *= self.reliance.gain(known)[:, None]
         result = np.zeros((len(view.rows), len(self.features)))
-        result[view.present] = np.where(np.isnan(scores), 0, scores)
+        result[np.ix_(view.present, self.measured)] = np.where(np.isnan(scores), 0, scores)
         return result
-
-
-def usable(values: np.ndarray) -> np.ndarray:
-    """Which columns are at least half filled, and vary in more than a few patients.
-
-    The mean of a feature that is zero in all patients but one would give that patient's value away.
-    """
-    n_seen = np.isfinite(values).sum(axis=0)
-    above_least = (values > np.fmin.reduce(values, axis=0)).sum(axis=0)
-    below_greatest = (values < np.fmax.reduce(values, axis=0)).sum(axis=0)
-    varies = np.minimum(above_least, below_greatest) >= np.minimum(MIN_GROUP, n_seen // 2)
-    return varies & (2 * n_seen >= len(values)) & (n_seen >= MIN_PATIENTS)
 
 
 def percentiles(values: np.ndarray) -> np.ndarray:
     """Percentiles 1, 25, 50, 75 and 99 of evenly spaced rows, to two significant digits."""
-    sample = values[:: 1 + values.size // 100_000]
+    sample = values[np.isfinite(values).any(axis=1)][:: 1 + values.size // 100_000]
     exact = np.quantile(sample[np.isfinite(sample)], [0.01, 0.25, 0.5, 0.75, 0.99])
     return np.array([float(f"{value:.2g}") for value in exact])
+
+
+def _kind(view: View, sample: np.ndarray, scale: str, normalise: bool) -> tuple[str, Method]:
+    """The view's scale and the normalisation that it gets."""
+    found = scale if scale in TRANSFORMS else detect_scale(sample)
+    return found, choose_method(sample, found, view.features) if normalise else "none"
+
+
+def _columns(view: View, columns: np.ndarray) -> np.ndarray:
+    values = view.matrix(columns)
+    values[:, columns < 0] = np.nan
+    return values

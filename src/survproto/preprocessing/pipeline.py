@@ -1,21 +1,23 @@
 """From a ``Cohort`` to a ``Batch``, by steps fitted on training patients alone."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
-import pandas as pd
 import torch
+from torch import Tensor
 
-from survproto.data.cohort import Cohort, View
+from survproto.data.cohort import Cohort
 from survproto.data.scales import TRANSFORMS
-from survproto.errors import UserError
+from survproto.errors import UserError, listed
 from survproto.nn.records import Batch
 from survproto.preprocessing.covariates import CovariateEncoder
 from survproto.preprocessing.migration import migrated
 from survproto.preprocessing.omics import Scaler
+from survproto.preprocessing.reliance import fit_reliances
 
+MIN_REFERENCE = 10
 RARE = 0.2  # A view that a smaller share of the patients have may be left out of a fold's model.
 
 
@@ -26,13 +28,16 @@ class Preprocessing:
     Attributes:
         scale: ``auto`` takes logs of linear values and tames heavy tails; a key of ``TRANSFORMS``
             says which the views have; ``rank`` gives rank-based normal scores.
-        max_features: The most variable features to keep of each view; ``None`` for all.
-        max_features_by_view: Exceptions to it, by the view's name.
+        max_features: How many features to keep of each view; ``None`` keeps all.
+        max_features_by_view: Exceptions to that number, by the view's name.
+        normalise: Whether each sample is normalised, in the views whose kind calls for it. Without
+            that, a feature's standardised value depends on no other feature.
     """
 
     scale: str = "auto"
     max_features: int | None = 2000
     max_features_by_view: Mapping[str, int | None] = field(default_factory=dict)
+    normalise: bool = True
 
     def __post_init__(self) -> None:
         if self.scale not in (scales := ("auto", "rank", *TRANSFORMS)):
@@ -46,7 +51,7 @@ class Preprocessing:
         scalers = {}
         for name, view in sorted(train.views.items()):
             limit = self.max_features_by_view.get(name, self.max_features)
-            if scaler := Scaler.fit(view, self.scale, limit):
+            if scaler := Scaler.fit(view, self.scale, limit, self.normalise):
                 scalers[name] = scaler
             elif view.present.mean() > RARE:
                 raise UserError(
@@ -61,19 +66,12 @@ class Preprocessing:
 
     def _borrow(self, other: Cohort, fitted: "Preprocessor") -> Batch:
         """Put an auxiliary cohort in the target's columns, scaled by its own distributions."""
-        views = [np.zeros((len(other), len(s.features))) for s in fitted.scalers.values()]
-        present = np.zeros((len(views), len(other)), dtype=bool)
-        for v, (name, scaler) in enumerate(fitted.scalers.items()):
-            if view := other.views.get(name):
-                features = pd.Index(scaler.features)
-                shared = View(
-                    features, scaler.values(view), view.present.cumsum() * view.present - 1
-                )
-                if own := Scaler.fit(shared, self.scale, None):
-                    views[v][:, features.get_indexer(own.features)] = own.transform(shared)
-                    present[v] = view.present
-        covariates = np.zeros((len(other), len(fitted.covariates.mean)))
-        batch = with_outcomes(_batch(views, present, covariates), other)
+        scalers, views = dict(fitted.scalers), {}
+        for name in scalers.keys() & other.views.keys():
+            if own := scalers[name].adapted(other.views[name], self.scale, self.normalise):
+                scalers[name], views[name] = own, other.views[name]
+        borrowed = Preprocessor(scalers, fitted.covariates.ignored())
+        batch = with_outcomes(borrowed.transform(replace(other, views=views)), other)
         return batch[batch.present.any(0).nonzero()[:, 0]]
 
 
@@ -88,8 +86,37 @@ class Preprocessor:
     def from_state(cls, state: Mapping[str, Any]) -> Self:
         """The inverse of ``dataclasses.asdict``."""
         state = migrated(state)
-        scalers = {name: Scaler(**scaler) for name, scaler in state["scalers"].items()}
+        scalers = {name: Scaler.from_state(scaler) for name, scaler in state["scalers"].items()}
         return cls(scalers, CovariateEncoder(**state["covariates"]))
+
+    def with_reliance(
+        self, patients: Batch, risk: Callable[[Batch], Tensor], differentiable: bool
+    ) -> Self:
+        """Add how a fitted model's ``risk`` rests on each feature, in its training patients."""
+        reliances = fit_reliances(patients, risk, differentiable) if self.scalers else []
+        pairs = zip(self.scalers.items(), reliances, strict=True)
+        return replace(self, scalers={name: replace(s, reliance=r) for (name, s), r in pairs})
+
+    def adapted(self, reference: Cohort, normalise: bool) -> Self:
+        """Scale each view that the reference samples have by their distributions instead."""
+        scalers = dict(self.scalers)
+        if not (names := sorted(scalers.keys() & reference.views.keys())):
+            raise UserError(f"The reference has none of the model's views: {listed(scalers)}.")
+        for name in names:
+            view = reference.views[name]
+            if view.present.sum() < MIN_REFERENCE:
+                raise UserError(
+                    f"The reference has {view.present.sum()} samples of {name}, and needs "
+                    f"{MIN_REFERENCE}. Add samples from the same platform; they need no outcomes."
+                )
+            if not (scaler := scalers[name].adapted(view, "auto", normalise)):
+                raise UserError(
+                    f"None of the model's {name} features varies in the reference. The model has "
+                    f"{listed(scalers[name].features, 3)}; the reference has "
+                    f"{listed(view.features, 3)}."
+                )
+            scalers[name] = scaler
+        return replace(self, scalers=scalers)
 
     def transform(self, cohort: Cohort) -> Batch:
         """Model inputs in float64, without outcomes."""
