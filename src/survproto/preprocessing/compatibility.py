@@ -71,6 +71,7 @@ def _view_findings(
     view = cohort.views[name]
     values = scaler.values(view)
     known = scaler.known(values).any(axis=0)
+    yield Fact(name, "normalisation of each sample", scaler.normaliser.method)
     yield from _missing_features(name, scaler, view, known)
     if not known.any() or not (evidence := shift_evidence(scaler, values, cohort, view)):
         return

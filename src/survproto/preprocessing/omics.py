@@ -113,7 +113,9 @@ class Scaler:
 def percentiles(values: np.ndarray) -> np.ndarray:
     """Percentiles 1, 25, 50, 75 and 99 of evenly spaced rows, to two significant digits."""
     sample = values[np.isfinite(values).any(axis=1)][:: 1 + values.size // 100_000]
-    exact = np.quantile(sample[np.isfinite(sample)], [0.01, 0.25, 0.5, 0.75, 0.99])
+    exact = np.quantile(
+        sample[np.isfinite(sample)], [0.01, 0.25, 0.5, 0.75, 0.99], method="nearest"
+    )
     return np.array([float(f"{value:.2g}") for value in exact])
 
 

@@ -61,8 +61,11 @@ class Reliance:
 
     def _slope(self, known: np.ndarray, signal: np.ndarray) -> np.ndarray:
         kept, lost = known @ self.noise, ~known @ self.noise
-        variance = signal**2 + kept * lost / (kept + lost).clip(1e-12)
-        return np.where(signal > 1e-6, signal / variance.clip(1e-12), 0)
+        kept_share = (kept + 1e-12) / (kept + lost + 1e-12)
+        slope = signal / (signal**2 + kept_share * lost).clip(1e-12)
+        # Known features that carry less than their share of the score lack a signal that the
+        # missing ones had. They get no more credit than a random choice of as many would.
+        return np.minimum(slope, 1 / kept_share)
 
 
 def fit_reliances(

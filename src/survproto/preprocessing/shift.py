@@ -14,6 +14,7 @@ from survproto.preprocessing.knots import column_moments, interpolate
 from survproto.preprocessing.omics import Scaler, percentiles
 
 MAX_RANGE_RATIO = 5.0  # A logarithm changes the range far more, and another cohort far less.
+MAX_CALL = 10
 MIN_VALUES = 50  # Fewer values have no steady percentiles.
 MIN_VALUES_PER_PATIENT = 10
 MIN_PATIENTS = 5  # Fewer patients have no steady spread.
@@ -26,7 +27,11 @@ MAX_SPREAD_RATIO = 1.5
 def shift_evidence(scaler: Scaler, values: np.ndarray, cohort: Cohort, view: View) -> str:
     """What shows that these ``scaler.values`` of a view are shifted; empty if nothing does."""
     normalised = scaler.normaliser(values)
-    outside = ((normalised < scaler.knots[:, 0]) | (normalised > scaler.knots[:, -1])).sum(axis=1)
+    # Mutations and copy-number calls may be all 0 in one patient, and all changed in another.
+    old = scaler.percentiles
+    are_calls = (old == old.round()).all() and old[-1] <= MAX_CALL
+    low, high = (-MAX_CALL, MAX_CALL) if are_calls else scaler.knots[:, [0, -1]].T
+    outside = ((normalised < low) | (normalised > high)).sum(axis=1)
     n_values = np.isfinite(values).sum(axis=1)
     odd = (2 * outside > n_values) & (n_values >= MIN_VALUES_PER_PATIENT)
     evidence = []
@@ -35,8 +40,6 @@ def shift_evidence(scaler: Scaler, values: np.ndarray, cohort: Cohort, view: Vie
         evidence.append(f"most values of {listed(patients, 3)} lie outside the training range")
     elif 2 * outside.sum() > n_values.sum() >= MIN_VALUES_PER_PATIENT:
         evidence.append("most of its values lie outside the training range")
-    old = scaler.percentiles
-    are_calls = (old == old.round()).all() and old[-1] <= 10  # Mutations may well be all 0.
     if not are_calls and n_values.sum() >= MIN_VALUES:
         evidence += _other_units(old, percentiles(values), scaler.normaliser.method == "depth")
     scores = interpolate(normalised, scaler.knots, scaler.scores)
@@ -46,7 +49,9 @@ def shift_evidence(scaler: Scaler, values: np.ndarray, cohort: Cohort, view: Vie
 
 def _other_units(old: np.ndarray, new: np.ndarray, any_depth: bool) -> Iterator[str]:
     """Compare the percentiles of raw values, which tell counts, logarithms and z-scores apart."""
-    ranges = sorted([old[-1] - old[0], new[-1] - new[0]])
+    # Z-scores have far outliers, so the range of signed values is taken between the quartiles.
+    inner = slice(1, -1) if old[0] < 0 and old[1] < old[3] else slice(None)
+    ranges = sorted([np.ptp(old[inner]), np.ptp(new[inner])])
     stretched = ranges[1] > MAX_RANGE_RATIO * ranges[0] and not (any_depth and new[-1] > MAX_LOGGED)
     negative_once = (old[0] >= 0 > new[1]) or (new[0] >= 0 >= old[2] and old[1] < 0)
     if stretched or negative_once:
