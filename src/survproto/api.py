@@ -1,6 +1,7 @@
 """The Python API, in scikit-learn's conventions."""
 
 from collections.abc import Mapping, Sequence
+from copy import copy
 from pathlib import Path
 from typing import Any, Self, TypeAlias
 
@@ -17,6 +18,7 @@ from survproto.data.ids import patient_key
 from survproto.data.sources.frames import cohort_from_frames
 from survproto.errors import UserError
 from survproto.evaluation.results import Results
+from survproto.models.adaptation import adapt
 from survproto.models.store import Provenance, save_model
 from survproto.prediction import load_model, needs_of
 from survproto.preprocessing.compatibility import check_compatible
@@ -39,6 +41,7 @@ class SurvivalModel(BaseEstimator):
         experiment: As in ``+experiment=``.
         overrides: As on the command line, such as ``["trainer.max_epochs=50"]``.
         config_dir: A folder of your own configs, as in ``--config-dir``.
+        accept_shift: Whether to score omics that look shifted, for patients who truly differ.
     """
 
     _loaded: Provenance | None = None
@@ -48,7 +51,9 @@ class SurvivalModel(BaseEstimator):
         experiment: str = "survproto",
         overrides: Sequence[str] = (),
         config_dir: str | Path | None = None,
+        accept_shift: bool = False,
     ) -> None:
+        self.accept_shift = accept_shift
         self.experiment, self.overrides, self.config_dir = experiment, overrides, config_dir
 
     def fit(self, X: Patients, y: Outcomes = None) -> Self:
@@ -90,6 +95,20 @@ class SurvivalModel(BaseEstimator):
         return harrell_c(
             self.estimator_.predict(cohort), cohort.observed.time, cohort.observed.event
         )
+
+    def adapt(self, X: Patients, y: Outcomes = None, refit_baseline: bool = False) -> Self:
+        """A copy of the model for the platform that the reference samples ``X`` were measured on.
+
+        Outcomes are used only with ``refit_baseline``, which takes the baseline hazard from them.
+        """
+        check_is_fitted(self)
+        reference = self._read(X, y) if refit_baseline else self._read(X, None, covariates={})
+        return self._adapted(reference, refit_baseline=refit_baseline)
+
+    def without_covariates(self) -> Self:
+        """A copy of the model that scores patients from their omics alone."""
+        check_is_fitted(self)
+        return self._adapted(None, omics_only=True)
 
     def cross_validate(self, X: Patients | None = None, y: Outcomes = None) -> Results:
         """Cross-validate as the command line does, writing nothing. ``X`` replaces ``dataset=``."""
@@ -136,10 +155,20 @@ class SurvivalModel(BaseEstimator):
 
     def _new_cohort(self, X: Patients, y: Outcomes = None) -> Cohort:
         check_is_fitted(self)
-        outcomes = OutcomeFormat(**self.provenance_.outcome_format)
-        cohort = _cohort(X, y, outcome_format=outcomes, **needs_of(self.estimator_))
-        check_compatible(self.estimator_.preprocessor, cohort)
+        cohort = self._read(X, y)
+        check_compatible(self.estimator_.preprocessor, cohort, self.accept_shift)
         return cohort
+
+    def _read(self, X: Patients, y: Outcomes, **needs: Any) -> Cohort:
+        outcomes = OutcomeFormat(**self.provenance_.outcome_format)
+        return _cohort(X, y, outcome_format=outcomes, **needs_of(self.estimator_) | needs)
+
+    def _adapted(self, reference: Cohort | None, **steps: bool) -> Self:
+        model = copy(self)
+        model.estimator_, model.provenance_ = adapt(
+            self.estimator_, self.provenance_, reference, **steps
+        )
+        return model
 
 
 def load_dataset(name: str, overrides: Sequence[str] = ()) -> Cohort:

@@ -1,19 +1,28 @@
 """Opening a saved model, and scoring new patients with it into a folder."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from survproto.config import build, build_untrusted
-from survproto.errors import UserError
+from survproto.data.assembly.outcomes import outcome_settings
+from survproto.data.cohort import Cohort
+from survproto.data.sources import load
+from survproto.errors import UserError, listed
 from survproto.evaluation.external import score_new_patients
 from survproto.evaluation.results import Results
+from survproto.models.adaptation import adapt
 from survproto.models.estimator import Estimator
-from survproto.models.store import Provenance, read_model
+from survproto.models.store import Provenance, read_model, save_model
+from survproto.preprocessing.compatibility import check_compatible
+from survproto.preprocessing.covariate_checks import OMICS_ONLY
+from survproto.runs import schema
 from survproto.runs.claiming import claim, keep_apart
 from survproto.runs.writing import write_config, write_tables
+from survproto.signatures import check_type
 from survproto.storage import read_json
 from survproto.workflows import Config, write_report
 
@@ -32,24 +41,45 @@ def needs_of(model: Estimator) -> dict[str, Any]:
     """The arguments that make a reader give what a fitted model takes, and drop no patient."""
     return {
         "features": {view: scaler.features for view, scaler in model.preprocessor.scalers.items()},
-        "covariates": model.preprocessor.covariates.levels,
+        "covariates": model.preprocessor.covariates.needed,
         "complete": False,
         "scoring": True,
     }
 
 
 def predict(config: Config, folder: Path) -> tuple[dict[str, pd.DataFrame], Results | None]:
-    """Score the config's data set with its saved model, into a folder."""
+    """Score the config's data set with its saved model, into a folder.
+
+    A model that is adapted to a ``reference`` is saved in that folder too.
+    """
     if not config["saved_model"]:
         raise UserError("Name the model to score with: add model=RUN/model")
     path = Path(config["saved_model"]).expanduser()
     model, provenance = load_model(path, config["allow"])
+    for switch in ("refit_baseline", "accept_shift"):
+        check_type(bool, config[switch], switch)
     dataset = provenance.complete(config["dataset"])
-    cohort = build(dataset, **needs_of(model))
-    keep_apart(folder, dataset.get("path"))
+    for source in (dataset.get("path"), config["reference"]):
+        keep_apart(folder, source)
+    steps = {"omics_only": dataset["covariates"] == [], "refit_baseline": config["refit_baseline"]}
+    needs = needs_of(model)
+    if steps["omics_only"]:
+        needs["covariates"] = {}
+    cohort, problems = _read(dataset, needs)
+    reference = _reference(config, dataset, needs, cohort)
+    steps["refit_baseline"] &= not problems  # It would need the covariates.
+    original = model
+    model, provenance = adapt(model, provenance, reference, **steps)
+    if problems:  # The omics are checked too, so that one message has every problem.
+        omics = replace(model.preprocessor, covariates=model.preprocessor.covariates.ignored())
+        check_compatible(omics, cohort, config["accept_shift"], problems)
     tables, validation = score_new_patients(model, provenance, cohort, config)
     identity = {"data": cohort.fingerprint(), "model": read_json(path / "model.json")["sha256"]}
+    if model is not original:
+        identity |= steps | {"reference": reference and reference.fingerprint()}
     with claim(folder, identity):
+        if reference is not None and not (folder / schema.MODEL).exists():
+            save_model(model, provenance, folder / schema.MODEL)
         record = {
             "name": provenance.experiment,
             "protocol": "external",
@@ -64,3 +94,26 @@ def predict(config: Config, folder: Path) -> tuple[dict[str, pd.DataFrame], Resu
             if config["report"]:
                 write_report(folder, config)
     return tables, validation
+
+
+def _read(dataset: Config, needs: Config) -> tuple[Cohort, list[str]]:
+    """The patients. If only their covariates cannot be read, they come without, with the reason."""
+    try:
+        return build(dataset, **needs), []
+    except UserError as error:
+        if not (needs["covariates"] and needs["features"]):
+            raise
+        cohort = build(dataset, **{**needs, "covariates": {}})
+        return cohort, [f"{error} Give the model's {listed(needs['covariates'])}, {OMICS_ONLY}."]
+
+
+def _reference(config: Config, dataset: Config, needs: Config, cohort: Cohort) -> Cohort | None:
+    """The reference samples. In another folder, their files must have the usual names."""
+    if config["reference"] is None:
+        return None
+    path = Path(str(config["reference"])).expanduser()
+    if dataset.get("path") and path.resolve() == Path(str(dataset["path"])).expanduser().resolve():
+        return cohort
+    covariates = needs["covariates"] if config["refit_baseline"] else {}
+    settings = {**needs, "covariates": covariates, **outcome_settings(dataset)}
+    return load(path=path, views=dataset["views"], **settings)

@@ -18,10 +18,10 @@ STORED = Path(__file__).parent / "format_1"
 
 @pytest.fixture
 def predict(cli, finished):
-    def run(folder):
+    def run(folder, *more, model=finished.run / "model"):
         shutil.rmtree("out", ignore_errors=True)
-        model = f"model={finished.run / 'model'}"
-        return cli("predict", model, f"dataset.path={folder}", "report=false", "hydra.run.dir=out")
+        settings = [f"model={model}", f"dataset.path={folder}", "report=false", *more]
+        return cli("predict", *settings, "hydra.run.dir=out")
 
     return run
 
@@ -160,6 +160,71 @@ def test_other_measurements_are_refused_with_the_evidence(predict, view, change,
     folder = write_folder(cohort(5, seed=1), Path("new"), outcomes=False)
     rewrite(folder / f"{view}.csv", change)
     assert message in predict(folder).error
+
+
+def test_every_problem_is_listed_and_its_remedy_works(predict):
+    folder = write_folder(cohort(80, seed=1), Path("new"))
+    rewrite(folder / "mrna.csv", lambda frame: frame * 3 + 9)
+    rewrite(folder / "mirna.csv", np.log1p)
+    (folder / "clinical.csv").unlink()
+    error = predict(folder).error
+    assert "3 problems" in error
+    assert (error.count("reference=FOLDER"), error.count("dataset.covariates=[]")) == (2, 1)
+
+    assert not predict(folder, f"reference={folder}", "dataset.covariates=[]").error
+    scored = read_csv(Path("out/predictions.csv"))
+    assert read_json(Path("out/metrics.json"))["metrics"]["c_index"]["mean"] > 0.6
+    assert (scored.risk_group == "high").mean() == 0.5
+
+    shutil.move("out/model", "adapted")
+    (folder / "survival.csv").unlink()
+    for view in ("mrna", "mirna"):
+        rewrite(folder / f"{view}.csv", lambda frame: frame[7:8])
+    assert "80 reference" in predict(folder, model="adapted").out
+    columns = ["risk", "risk_group", "survival_3y"]
+    alone = read_csv(Path("out/predictions.csv"))[columns]
+    pd.testing.assert_frame_equal(alone, scored[columns][7:8].reset_index(drop=True), rtol=1e-9)
+
+
+def test_patients_who_gave_the_baseline_hazard_are_not_validated(predict):
+    everyone = cohort(90, seed=1)
+    write_folder(everyone[np.arange(50)], Path("local"))
+    assert not predict(
+        write_folder(everyone, Path("new")), "reference=local", "refit_baseline=true"
+    ).error
+    assert read_csv(Path("out/predictions.csv")).validated.tolist() == [False] * 50 + [True] * 40
+    assert "baseline hazard refitted" in Path("out/account.csv").read_text()
+    assert "add reference=FOLDER" in predict("new", "refit_baseline=true").error
+
+
+def test_a_shift_can_be_accepted_and_is_then_recorded(predict):
+    folder = write_folder(cohort(30, seed=1), Path("new"), outcomes=False)
+    rewrite(folder / "mrna.csv", lambda frame: frame + 1.5)
+    assert "accept_shift=true" in predict(folder).error
+    assert not predict(folder, "accept_shift=true").error
+    assert "shift from the training data" in Path("out/account.csv").read_text()
+
+
+def test_ensembl_ids_of_another_release_are_the_same_features():
+    X, y = frames(cohort(views=["mrna"]))
+
+    def release(version):
+        return X["mrna"].set_axis([f"ENSG{900000 + i:011}.{version}" for i in range(60)], axis=1)
+
+    model = SurvivalModel("ridge").fit(release(3), y)
+    assert model.predict(release(5)).equals(model.predict(release(3)))
+
+
+def test_a_model_of_format_1_adapts_too():
+    model, reference = (
+        SurvivalModel.load(STORED / "survproto"),
+        frames(cohort(60, n_features={"mrna": 8, "mirna": 6}))[0],
+    )
+    shifted = {**reference, "mrna": reference["mrna"] + 9}
+    risks = model.adapt(shifted).predict(shifted)
+    assert risks.corr(model.predict(reference)) > 0.95
+    with pytest.raises(UserError, match="earlier version"):
+        model.without_covariates()
 
 
 def edited(change, signed=True):

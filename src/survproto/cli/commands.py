@@ -45,6 +45,8 @@ def predict(config: Config, folder: Path) -> None:
     display.say(
         f"{len(tables['predictions'])} patients scored: {folder / schema.table_file('predictions')}"
     )
+    if config["reference"] is not None:
+        display.say(f"The adapted model is saved as {folder / schema.MODEL}")
 
 
 def inspect(config: Config, folder: Path) -> None:

@@ -34,7 +34,8 @@ def score_new_patients(
     facts = [
         Fact("model", "trained as", source),
         Fact("model", "patients it was trained on, scored but not validated", str(known.sum())),
-        *check_compatible(model.preprocessor, cohort),
+        *(Fact("model", "adapted", step) for step in provenance.adaptations),
+        *check_compatible(model.preprocessor, cohort, config["accept_shift"]),
     ]
     longest = model.calibration.times[-1] if model.calibration else 0
     if model.calibration:

@@ -123,7 +123,13 @@ class Estimator(ABC):
         with torch.random.fork_rng(devices=[]):
             torch.manual_seed(self.seed)
             self.learn(patients, held)
-        risks = self._risks(patients[: len(train)])
+            own = patients[: len(train)]
+            self.preprocessor = self.preprocessor.with_reliance(own, self.risk, self.differentiable)
+        risks = self._risks(own)
+        average = replace(own, covariates=torch.zeros_like(own.covariates))
+        omics_risks = self._risks(average) if own.covariates.any() else risks
+        # The mean risk with average covariates, which adapting to other patients starts from.
+        self.omics_centre: float | None = float(omics_risks.mean())
         self.centre, self.spread = float(risks.mean()), float(risks.std()) or 1.0
         self.threshold = float(np.median(risks))
         self.clinical: Estimator | None = None
@@ -177,6 +183,7 @@ class Estimator(ABC):
             "calibration": self.calibration and asdict(self.calibration),
             "threshold": self.threshold,
             "centre": self.centre,
+            "omics_centre": self.omics_centre,
             "spread": self.spread,
             "weights": self.weights(),
             "clinical": self.clinical and self.clinical.state(),
@@ -191,6 +198,7 @@ class Estimator(ABC):
             state["centre"],
             state["spread"],
         )
+        self.omics_centre = state.get("omics_centre")  # Format 1 lacks it.
         self.restore_weights(state["weights"])
         twin = state.get("clinical")
         self.clinical = self.clinical_twin().restore(twin) if twin else None

@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -39,6 +39,7 @@ class Provenance:
         trained_on: Sorted digests of the training patients' ids, auxiliary ones included.
         inputs: The ``dataset`` settings that chose its views, covariates and patients.
         follow_up: The fields of their ``FollowUp``, by which they are known under other ids.
+        adaptations: What was done to the model after training, a sentence for each step.
     """
 
     experiment: str
@@ -49,6 +50,7 @@ class Provenance:
     trained_on: np.ndarray
     inputs: dict[str, Any]
     follow_up: dict[str, np.ndarray] | None = None
+    adaptations: list[str] = field(default_factory=list)
 
     @classmethod
     def of(cls, config: Mapping[str, Any], cohort: Cohort) -> Self:
@@ -78,6 +80,11 @@ class Provenance:
         if given.keys() & _DESCRIPTIONS.keys():
             saved = {key: value for key, value in saved.items() if key not in _DESCRIPTIONS}
         return {**dataset, **{key: saved[key] for key in saved.keys() & dataset.keys()}, **given}
+
+    def after(self, step: str, learned_from: Iterable[str] = ()) -> Self:
+        """The provenance after an adaptation, which may have used some patients' outcomes."""
+        known = np.union1d(self.trained_on, _digests(learned_from))
+        return replace(self, trained_on=known, adaptations=[*self.adaptations, step])
 
     def knows(self, cohort: Cohort) -> np.ndarray:
         """Which of these patients the model was trained on, by their ids or else their outcomes."""

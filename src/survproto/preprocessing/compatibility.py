@@ -70,7 +70,7 @@ def _view_findings(
     """Facts about a view, and its problems as sentences."""
     view = cohort.views[name]
     values = scaler.values(view)
-    known = scaler.known(values).any(axis=0)
+    known = scaler.known(values).sum(axis=0) > 0
     yield Fact(name, "normalisation of each sample", scaler.normaliser.method)
     yield from _missing_features(name, scaler, view, known)
     if not known.any() or not (evidence := shift_evidence(scaler, values, cohort, view)):
