@@ -146,7 +146,7 @@ def test_a_coding_does_not_carry_over_to_another_column(cli):
 @pytest.mark.parametrize(
     ("view", "change", "message"),
     [
-        ("mrna", lambda frame: frame.iloc[:, :20], "only 20 of the model's 60 features"),
+        ("mrna", lambda frame: frame.iloc[:, 40:], "only 20 of the model's 60 features"),
         ("mirna", np.log1p, "mirna is on another scale"),
         ("mrna", np.exp, "mrna is on another scale"),
         ("mrna", lambda frame: frame + 9, "mrna is on another scale"),

@@ -35,7 +35,7 @@ def score_new_patients(
         Fact("model", "trained as", source),
         Fact("model", "patients it was trained on, scored but not validated", str(known.sum())),
         *(Fact("model", "adapted", step) for step in provenance.adaptations),
-        *check_compatible(model.preprocessor, cohort, config["accept_shift"]),
+        *check_compatible(model.preprocessor, cohort, config.get("accept_shift", False)),
     ]
     longest = model.calibration.times[-1] if model.calibration else 0
     if model.calibration:

@@ -49,10 +49,11 @@ def shift_evidence(scaler: Scaler, values: np.ndarray, cohort: Cohort, view: Vie
 
 def _other_units(old: np.ndarray, new: np.ndarray, any_depth: bool) -> Iterator[str]:
     """Compare the percentiles of raw values, which tell counts, logarithms and z-scores apart."""
-    # Z-scores have far outliers, so the range of signed values is taken between the quartiles.
-    inner = slice(1, -1) if old[0] < 0 and old[1] < old[3] else slice(None)
-    ranges = sorted([np.ptp(old[inner]), np.ptp(new[inner])])
-    stretched = ranges[1] > MAX_RANGE_RATIO * ranges[0] and not (any_depth and new[-1] > MAX_LOGGED)
+    ranges = np.sort([[np.ptp(side), np.ptp(side[1:-1])] for side in (old, new)], axis=0)
+    whole, between_quartiles = ranges[1] > MAX_RANGE_RATIO * ranges[0]
+    # One patient's z-scores can have far outliers, so there the quartiles must agree.
+    stretched = whole and (between_quartiles or old[0] >= 0)
+    stretched = stretched and not (any_depth and new[-1] > MAX_LOGGED)
     negative_once = (old[0] >= 0 > new[1]) or (new[0] >= 0 >= old[2] and old[1] < 0)
     if stretched or negative_once:
         here, there = (", ".join(f"{value:g}" for value in side[::2]) for side in (new, old))
