@@ -7,6 +7,7 @@ defaults:
 
 name: custom
 protocol: heldout  # or paper: all epochs, best on the test fold, labelled optimistic
+prior: null  # what training starts from: tcga, or what pretrain wrote
 seed: 0  # of the model; cv.seed draws the folds
 
 cv:

@@ -3,6 +3,7 @@ _target_: survproto.data.sources.load
 views: null # null: mrna and mirna for a named data set, every matrix for a folder
 covariates: [] # clinical columns, or "standard": whichever of age, sex, stage and grade exist
 complete: true # false keeps every patient who has at least one view
+cancer: null # such as breast: the prior then weighs that cancer more
 auxiliary: [] # other data sets or folders to learn from
 
 # Only where the usual names and conventions do not apply.

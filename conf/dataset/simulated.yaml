@@ -3,6 +3,7 @@ name: simulated
 views: null
 covariates: []
 complete: true
+cancer: null
 auxiliary: []
 n_patients: 300
 n_features: {mrna: 300, mirna: 100, cnv: 100, methylation: 100}

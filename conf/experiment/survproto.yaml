@@ -7,6 +7,7 @@ defaults:
   - override /model/optimizer: lbfgs
 
 name: survproto
+prior: tcga
 dataset:
   covariates: standard
   complete: false

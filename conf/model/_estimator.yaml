@@ -1,4 +1,6 @@
 seed: ${seed}
+prior: ${prior}
+cancer: ${dataset.cancer}
 calibration_folds: 2  # extra fits inside the training patients; 0 for no survival curves
 preprocessing:
   _target_: survproto.preprocessing.Preprocessing

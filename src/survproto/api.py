@@ -12,9 +12,10 @@ from sklearn.utils.validation import check_is_fitted
 
 from survproto.concordance import harrell_c
 from survproto.config import build, compose
-from survproto.data.assembly.outcomes import OutcomeFormat, outcome_settings
+from survproto.data.assembly.endpoints import OutcomeFormat, outcome_settings
 from survproto.data.cohort import Cohort
 from survproto.data.ids import patient_key
+from survproto.data.recognition import KnownPatients
 from survproto.data.sources.frames import cohort_from_frames
 from survproto.errors import UserError
 from survproto.evaluation.results import Results
@@ -61,7 +62,7 @@ class SurvivalModel(BaseEstimator):
         config = self._config(X)
         cohort = _training_cohort(X, y, config)
         self.estimator_ = build(config["model"]).fit(cohort)
-        self.provenance_ = Provenance.of(config, cohort)
+        self.provenance_ = Provenance.of(config, cohort, self.estimator_.used_prior)
         return self
 
     def predict(self, X: Patients) -> pd.Series:
@@ -87,11 +88,18 @@ class SurvivalModel(BaseEstimator):
         return _as_given(curves, cohort, X)
 
     def score(self, X: Patients, y: Outcomes = None) -> float:
-        """Harrell's C on the patients who have an outcome."""
+        """Harrell's C on the patients who have an outcome and are new to the model's prior."""
         cohort = self._new_cohort(X, y)
         if cohort.outcome is None:
             raise UserError("A score needs the outcomes, y.")
-        cohort = cohort[np.isfinite(cohort.outcome.time)]
+        counted = np.isfinite(cohort.outcome.time)
+        if seen := self.provenance_.prior_patients:
+            counted &= ~KnownPatients.each_knows([seen], cohort)[0]
+            if not counted.any():
+                raise UserError(
+                    "The model's prior has seen all these patients. Train with prior=null."
+                )
+        cohort = cohort[counted]
         return harrell_c(
             self.estimator_.predict(cohort), cohort.observed.time, cohort.observed.event
         )

@@ -25,22 +25,32 @@ from survproto.errors import UserError
 from survproto.runs.settings import OBSERVERS
 
 CONFIG_MODULE = "survproto.conf"
-PATH_KEYS = ("saved_model", "run", "runs", "dataset.path", "hydra.run.dir", "hydra.sweep.dir")
+PATH_KEYS = (
+    "saved_model",
+    "prior",
+    "run",
+    "runs",
+    "dataset.path",
+    "hydra.run.dir",
+    "hydra.sweep.dir",
+)
 # Besides our own estimators and plugins, a saved model may name classes from here.
 TRUSTED = ("survproto.nn", "survproto.models", "survproto.preprocessing", "torch.optim", "sksurv")
 _LIBRARIES = ("torch.", "lightning.", "sksurv.", "sklearn.")  # They check their own settings.
 _HYDRA_LOCK = threading.Lock()
 
 
-def compose(overrides: Sequence[str], config_dir: Path | None = None) -> dict[str, Any]:
-    """The training config under these overrides, with the user's configs in ``config_dir``."""
+def compose(
+    overrides: Sequence[str], config_dir: Path | None = None, command: str = "train"
+) -> dict[str, Any]:
+    """A command's config under these overrides, with the user's configs in ``config_dir``."""
     overrides = quote_paths(overrides)
     if config_dir:
         folder = _quoted(f"file://{Path(config_dir).expanduser().resolve()}")
         overrides.append(f"hydra.searchpath=[{folder}]")
     try:
         with _own_hydra():
-            return resolve(hydra.compose("train", overrides))
+            return resolve(hydra.compose(command, overrides))
     except HydraException as error:
         raise UserError(explain(error)) from error
 
@@ -73,10 +83,10 @@ def quote_paths(overrides: Sequence[str], sweep: bool = False) -> list[str]:
     quoted = []
     for override in overrides:
         key, _, value = override.partition("=")
-        if key in PATH_KEYS and value and value[0] not in "'\"":
+        if key in PATH_KEYS and value not in ("", "null") and value[0] not in "'\"":
             whole = not sweep or Path(value).exists()
             paths = map(os.path.expanduser, [value] if whole else value.split(","))
-            value = ",".join(map(_quoted, paths))
+            value = ",".join(path if path == "null" else _quoted(path) for path in paths)
             override = f"{key}={value}"
         quoted.append(override)
     return quoted
@@ -113,7 +123,10 @@ def digest(content: Any) -> str:
 
 def build(node: Mapping[str, Any], **arguments: Any) -> Any:
     """The object that a config node describes. ``arguments`` reach it untouched by Hydra."""
-    _check(node, "dataset" if "covariates" in node else "model")
+    if "covariates" in node:  # The model reads dataset.cancer, and the readers do not.
+        _check(node := {key: value for key, value in node.items() if key != "cancer"}, "dataset")
+    else:
+        _check(node, "model")
     node = {**node, **{key: _factories(node[key], key) for key in OBSERVERS if key in node}}
     try:
         make = instantiate({**node, "_partial_": True}, _convert_="all")

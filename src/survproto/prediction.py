@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import pandas as pd
 
 from survproto.config import build, build_untrusted
-from survproto.data.assembly.outcomes import outcome_settings
+from survproto.data.assembly.endpoints import outcome_settings
 from survproto.data.cohort import Cohort
 from survproto.data.sources import load
 from survproto.errors import UserError, listed
@@ -17,8 +17,10 @@ from survproto.evaluation.results import Results
 from survproto.models.adaptation import adapt
 from survproto.models.estimator import Estimator
 from survproto.models.store import Provenance, read_model, save_model
+from survproto.models.untrained import untrained_model
 from survproto.preprocessing.compatibility import check_compatible
 from survproto.preprocessing.covariate_checks import OMICS_ONLY
+from survproto.priors.prior import SHIPPED, Prior
 from survproto.runs import schema
 from survproto.runs.claiming import claim, keep_apart
 from survproto.runs.writing import write_config, write_tables
@@ -54,13 +56,40 @@ def predict(config: Config, folder: Path) -> tuple[dict[str, pd.DataFrame], Resu
     """
     if not config["saved_model"]:
         raise UserError("Name the model to score with: add model=RUN/model")
-    path = Path(config["saved_model"]).expanduser()
-    model, provenance = load_model(path, config["allow"])
     for switch in ("refit_baseline", "accept_shift"):
         check_type(bool, config[switch], switch)
-    dataset = provenance.complete(config["dataset"])
-    for source in (dataset.get("path"), config["reference"]):
+    for source in (config["dataset"].get("path"), config["reference"]):
         keep_apart(folder, source)
+    scoring = (_with_prior if config["saved_model"] == SHIPPED else _with_saved_model)(config)
+    model, provenance, config = scoring.model, scoring.provenance, scoring.config
+    tables, validation = score_new_patients(model, provenance, scoring.cohort, config)
+    with claim(folder, {"data": scoring.cohort.fingerprint(), **scoring.identity}):
+        if config["reference"] is not None and not (folder / schema.MODEL).exists():
+            save_model(model, provenance, folder / schema.MODEL)
+        write_config({"name": provenance.experiment, "protocol": "external", **config}, folder)
+        if validation is None:
+            write_tables(tables, folder)
+        else:
+            validation.write(folder)
+            if config["report"]:
+                write_report(folder, config)
+    return tables, validation
+
+
+class _Scoring(NamedTuple):
+    """A model and its patients, the settings in effect, and what tells this model from others."""
+
+    model: Estimator
+    provenance: Provenance
+    cohort: Cohort
+    config: Config
+    identity: dict[str, Any]
+
+
+def _with_saved_model(config: Config) -> _Scoring:
+    path = Path(config["saved_model"]).expanduser()
+    model, provenance = load_model(path, config["allow"])
+    dataset = provenance.complete(config["dataset"])
     steps = {"omics_only": dataset["covariates"] == [], "refit_baseline": config["refit_baseline"]}
     needs = needs_of(model)
     if steps["omics_only"]:
@@ -73,27 +102,29 @@ def predict(config: Config, folder: Path) -> tuple[dict[str, pd.DataFrame], Resu
     if problems:  # The omics are checked too, so that one message has every problem.
         omics = replace(model.preprocessor, covariates=model.preprocessor.covariates.ignored())
         check_compatible(omics, cohort, config["accept_shift"], problems)
-    tables, validation = score_new_patients(model, provenance, cohort, config)
-    identity = {"data": cohort.fingerprint(), "model": read_json(path / "model.json")["sha256"]}
+    identity = {"model": read_json(path / "model.json")["sha256"]}
     if model is not original:
         identity |= steps | {"reference": reference and reference.fingerprint()}
-    with claim(folder, identity):
-        if reference is not None and not (folder / schema.MODEL).exists():
-            save_model(model, provenance, folder / schema.MODEL)
-        record = {
-            "name": provenance.experiment,
-            "protocol": "external",
-            **config,
-            "dataset": dataset,
-        }
-        write_config(record, folder)
-        if validation is None:
-            write_tables(tables, folder)
-        else:
-            validation.write(folder)
-            if config["report"]:
-                write_report(folder, config)
-    return tables, validation
+    return _Scoring(model, provenance, cohort, {**config, "dataset": dataset}, identity)
+
+
+def _with_prior(config: Config) -> _Scoring:
+    dataset = config["dataset"]
+    if config["refit_baseline"]:
+        raise UserError(f"model={SHIPPED} has no survival curves. Train on the outcomes instead.")
+    prior = Prior.load(SHIPPED, dataset.get("cancer"))
+    features = {name: list(view.keys) for name, view in prior.views.items()}
+    needs = {"features": features, "covariates": {}, "complete": False, "scoring": True}
+    cohort = build(dataset, **needs)
+    reference = _reference(config, dataset, needs, cohort)
+    identity = {
+        "model": prior.digest,
+        "cancer": prior.own,
+        "reference": reference and reference.fingerprint(),
+    }
+    if reference is None:  # Ranks within a patient expect no particular platform.
+        config = {**config, "accept_shift": True}
+    return _Scoring(*untrained_model(prior, cohort, reference), config, identity)
 
 
 def _read(dataset: Config, needs: Config) -> tuple[Cohort, list[str]]:

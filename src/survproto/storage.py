@@ -3,17 +3,19 @@
 import json
 import os
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from survproto.errors import UserError
 
 # Spreadsheets run a cell that starts with = + - or @, and show it as text after an apostrophe.
 _FORMULA = r"'*[=+\-@\t\r]"
+_ARRAY = "$array"
 _TEXT_COLUMNS = ("patient", "stratum", "site", "view", "feature")
 
 
@@ -54,6 +56,30 @@ def read_json(path: Path) -> Any:
         return json.loads(path.read_bytes())
     except ValueError as error:
         raise UserError(f"{path} is damaged: {error}") from error
+
+
+def split_arrays(content: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+    """Take the arrays out of nested dictionaries, and leave JSON that refers to them by name."""
+    arrays = {}
+
+    def split(node: Any, key: str) -> Any:
+        if isinstance(node, np.ndarray):
+            arrays[key] = np.asarray(node, order="C")
+            return {_ARRAY: key}
+        if isinstance(node, Mapping):
+            return {name: split(child, f"{key}/{name}") for name, child in node.items()}
+        return node
+
+    return split(content, ""), arrays
+
+
+def join_arrays(node: Any, arrays: Mapping[str, np.ndarray]) -> Any:
+    """The inverse of ``split_arrays``."""
+    if not isinstance(node, dict):
+        return node
+    if isinstance(node.get(_ARRAY), str):
+        return arrays[node[_ARRAY]].copy()
+    return {name: join_arrays(child, arrays) for name, child in node.items()}
 
 
 def write_csv(table: pd.DataFrame, path: Path) -> None:

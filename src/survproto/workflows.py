@@ -14,7 +14,7 @@ import pandas as pd
 from pydantic import NonNegativeInt, PositiveInt
 
 from survproto.config import build, build_as, digest, plugin_sources
-from survproto.data.cohort import Cohort
+from survproto.data.cohort import Cohort, Fact
 from survproto.data.folds import Fold, first_copies
 from survproto.data.twins import separate_twins
 from survproto.errors import UnsavableModelError
@@ -87,6 +87,14 @@ class Experiment:
         self.validation: CrossValidation = build_as(CrossValidation, cv, "cv")
         self.estimator: Estimator = build(config["model"])
         self.cohort, twins = separate_twins(cohort or build(config["dataset"]))
+        self.estimator.opened_prior = prior = self.estimator.prior_for(self.cohort)
+        if prior:
+            fact = Fact(
+                "prior",
+                "cancers",
+                f"{Path(str(self.estimator.prior)).name}, with {prior.describe()}",
+            )
+            self.cohort = replace(self.cohort, account=(*self.cohort.account, fact))
         self.distinct = self.cohort[first_copies(self.cohort, twins)]
         self.folds = self.validation.split(self.cohort, twins)
         self.fingerprint = self.cohort.fingerprint()
@@ -109,6 +117,8 @@ class Experiment:
             "folds": digest(pd.DataFrame(self.cohort.folds).to_csv()),
             "plugin code": digest(plugin_sources(tracker.config["model"])),
         }
+        if self.estimator.opened_prior:
+            identity["prior file"] = self.estimator.opened_prior.digest
         with claim(folder, identity | deciding_settings(config)):
             if not is_finished(folder):
                 write_config(config, folder)
@@ -181,7 +191,11 @@ class Experiment:
         """Fit on all patients, for scoring new ones."""
         model = replace(self.estimator, context=FitContext("final", folder)).fit(self.distinct)
         try:
-            save_model(model, Provenance.of(self.config, self.cohort), folder / schema.MODEL)
+            save_model(
+                model,
+                Provenance.of(self.config, self.cohort, model.used_prior),
+                folder / schema.MODEL,
+            )
         except UnsavableModelError as error:
             log.warning("No model was saved. %s With save_model=false this fit is skipped.", error)
 

@@ -9,6 +9,8 @@ template: |
     python -m survproto -m +experiment=pclsurv dataset=aml,gbm model.objectives.prototypes.k=2,4,8
     python -m survproto inspect dataset=folder dataset.path=DIR         show what is read
     python -m survproto predict model=RUN/model dataset.path=DIR        score new patients
+    python -m survproto predict model=tcga dataset.path=DIR             score them without training
+    python -m survproto pretrain cohorts=DIR                            build a prior of your own
     python -m survproto report run=RUN                                  rebuild a report
     python -m survproto compare runs=DIR                                compare runs or a sweep
     python -m survproto dashboard entity=TEAM                           create W&B dashboards

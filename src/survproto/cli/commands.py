@@ -18,10 +18,13 @@ def train(config: Config, folder: Path) -> None:
     """Cross-validate an experiment."""
     if is_finished(folder):
         display.say(f"{folder} is already finished.")
-    with display.progress(f"{config['name']} on {config['dataset']['name']}") as advance:
-        from survproto import workflows
+    from survproto.data.summary import overview
+    from survproto.workflows import Experiment
 
-        summary = workflows.train(config, folder, progress=advance)
+    experiment = Experiment(config, folder=folder)
+    display.say("\n".join(overview(experiment.cohort)))
+    with display.progress(f"{config['name']} on {experiment.cohort.name}") as advance:
+        summary = experiment.run(advance)
     display.results(summary)
     n_folds = len(summary["folds"]) // config["cv"]["repeats"]
     if n_folds != config["cv"]["folds"] and not config["cv"]["groups"]:
@@ -47,6 +50,13 @@ def predict(config: Config, folder: Path) -> None:
     )
     if config["reference"] is not None:
         display.say(f"The adapted model is saved as {folder / schema.MODEL}")
+
+
+def pretrain(config: Config, folder: Path) -> None:
+    """Build a prior from several cohorts."""
+    from survproto import pretraining
+
+    display.say(f"Wrote {pretraining.pretrain(config, folder, display.say)}")
 
 
 def inspect(config: Config, folder: Path) -> None:

@@ -18,7 +18,7 @@ from survproto.config import CONFIG_MODULE, digest, explain, quote_paths, resolv
 from survproto.errors import UserError
 from survproto.runs.settings import deciding_settings
 
-COMMANDS = ("train", "predict", "inspect", "report", "compare", "dashboard")
+COMMANDS = ("train", "predict", "pretrain", "inspect", "report", "compare", "dashboard")
 MISTAKES = (UserError, OSError, MemoryError, HydraException, OmegaConfBaseException)
 
 

@@ -1,19 +1,21 @@
-"""Recognising known patients under other ids, by nothing but their follow-up times.
+"""Recognising known patients by their ids and, under other ids, by their follow-up times.
 
 Times in days rarely coincide, so a cohort in which many do is partly the same cohort. This works
 across platforms, and needs no measurement to be stored. It cannot find a few patients among many,
 and where times are as coarse as whole months it finds only the whole cohort.
 """
 
-from collections.abc import Sequence
+import hashlib
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from scipy.ndimage import uniform_filter1d
 from scipy.special import bdtrc
 
-from survproto.data.cohort import DAYS_PER_YEAR, Outcome
+from survproto.data.cohort import DAYS_PER_YEAR, Cohort, Outcome
+from survproto.data.ids import patient_key
 
 _WINDOW = 21  # The chance of a coincidence is taken from this many neighbouring known times.
 _MOST_CHANCE = 0.5  # Where coincidences are likelier than this, a match says nothing.
@@ -33,7 +35,7 @@ class FollowUp:
         """The times of these cohorts, linked to nothing else about their patients."""
         days = np.concatenate([outcome.time for outcome in outcomes]).round()
         event = np.concatenate([outcome.event for outcome in outcomes])
-        return cls(np.sort(days[event]), np.sort(days[~event]))
+        return cls(*(np.sort(days[rows]).astype(np.float32) for rows in (event, ~event)))
 
     def recognises(self, outcome: Outcome) -> np.ndarray:
         """Who has a known patient's outcome, if far more do than by chance; otherwise nobody."""
@@ -48,6 +50,55 @@ class FollowUp:
         if not (whole or any(map(_is_surprising, (*evidence, np.concatenate(evidence, axis=1))))):
             return np.zeros(len(days), dtype=bool)
         return np.where(outcome.event, np.isin(days, self.events), np.isin(days, self.censored))
+
+
+@dataclass(frozen=True)
+class KnownPatients:
+    """The patients that something has learned from.
+
+    Attributes:
+        digests: Sorted digests of their ids.
+        follow_ups: The times of each of their cohorts and endpoints, under any names.
+    """
+
+    digests: np.ndarray
+    follow_ups: dict[str, FollowUp]
+
+    @classmethod
+    def of(cls, cohorts: Sequence[Cohort]) -> Self:
+        """Everyone in these cohorts who has an outcome."""
+        cohorts = [cohort[np.isfinite(cohort.observed.time)] for cohort in cohorts]
+        digests = np.unique(_digests(id for cohort in cohorts for id in cohort.patients))
+        return cls(digests, {str(i): FollowUp.of([c.observed]) for i, c in enumerate(cohorts)})
+
+    @classmethod
+    def from_state(cls, state: Mapping[str, Any]) -> Self:
+        """The inverse of ``dataclasses.asdict``."""
+        return cls(state["digests"], {k: FollowUp(**v) for k, v in state["follow_ups"].items()})
+
+    @classmethod
+    def union(cls, groups: Sequence[Self]) -> Self:
+        """The patients of all these groups."""
+        follow_ups = [follow_up for group in groups for follow_up in group.follow_ups.values()]
+        digests = np.unique(np.concatenate([_digests([]), *(group.digests for group in groups)]))
+        return cls(digests, {str(i): follow_up for i, follow_up in enumerate(follow_ups)})
+
+    @staticmethod
+    def each_knows(groups: Sequence["KnownPatients"], cohort: Cohort) -> list[np.ndarray]:
+        """For each group, which of the cohort's patients are in it."""
+        digests = _digests(cohort.patients)
+        masks = [np.isin(digests, group.digests) for group in groups]
+        rest = ~np.any([np.zeros(len(cohort), bool), *masks], axis=0)
+        if cohort.outcome and rest.any():
+            for group, mask in zip(groups, masks, strict=True):
+                for follow_up in group.follow_ups.values():
+                    mask[rest] |= follow_up.recognises(cohort.outcome[rest])
+        return masks
+
+
+def _digests(patients: Iterable[str]) -> np.ndarray:
+    digests = (hashlib.sha256(patient_key(p).encode()).digest()[:8] for p in patients)
+    return np.frombuffer(b"".join(digests), dtype="<i8")
 
 
 def _evidence(known: np.ndarray, new: np.ndarray) -> np.ndarray:

@@ -59,6 +59,10 @@ def overview(cohort: Cohort) -> list[str]:
         for f in cohort.account
         if f[:2] == ("clinical", "standard covariates not found")
     )
+    lines += [f"Prior: {fact.value}" for fact in cohort.account if fact.subject == "prior"]
+    lines += [
+        f"Twins: {fact.value} {fact.fact}" for fact in cohort.account if fact.subject == "twins"
+    ]
     left_out: dict[str, list[str]] = {}
     for subject, fact, value in cohort.account:
         kind, _, reason = fact.partition(": ")

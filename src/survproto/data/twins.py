@@ -54,12 +54,18 @@ def separate_twins(cohort: Cohort) -> tuple[Cohort, np.ndarray]:
     """
     first, facts, others = find_twins([cohort]), [], []
     if n_twins := int((first != np.arange(len(cohort))).sum()):
-        facts.append(Fact("cohort", "profiles that repeat another patient's", str(n_twins)))
+        facts.append(
+            Fact(
+                "twins",
+                "profiles repeat another patient's, and never span training and test",
+                str(n_twins),
+            )
+        )
     for other in cohort.auxiliary:
         known = find_twins([cohort, other])[len(cohort) :] < len(cohort)
         known |= FollowUp.of([cohort.observed]).recognises(other.observed)
         if known.any():
-            fact = f"{other.name}: dropped, as patients of {cohort.name} under other ids"
+            fact = f"dropped: patients of {cohort.name} in {other.name}, under other ids"
             facts.append(Fact("auxiliary", fact, str(known.sum())))
         if not known.all():
             others.append(other[~known])

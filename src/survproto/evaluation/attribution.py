@@ -40,7 +40,7 @@ def attribute(estimator: Estimator, train: Cohort, test: Cohort) -> pd.DataFrame
 
     def risk(x: Tensor) -> Tensor:
         *views, covariates = x.split(widths, dim=1)
-        return estimator.risk(replace(patients, views=tuple(views), covariates=covariates))
+        return estimator.full_risk(replace(patients, views=tuple(views), covariates=covariates))
 
     x, start = patients.joined(), starts.joined()
     shares = IntegratedGradients(risk).attribute(

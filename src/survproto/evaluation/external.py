@@ -33,7 +33,9 @@ def score_new_patients(
     )
     facts = [
         Fact("model", "trained as", source),
-        Fact("model", "patients it was trained on, scored but not validated", str(known.sum())),
+        Fact(
+            "model", "patients it or its prior has seen, scored but not validated", str(known.sum())
+        ),
         *(Fact("model", "adapted", step) for step in provenance.adaptations),
         *check_compatible(model.preprocessor, cohort, config.get("accept_shift", False)),
     ]
@@ -57,7 +59,10 @@ def score_new_patients(
     tables["predictions"]["validated"] = validated
     test = cohort[validated]
     scores = score_table(model, tables["predictions"][validated], test, test.observed)
-    counts = {"n_train": len(provenance.trained_on), "n_trained_on_left_out": int(known.sum())}
+    counts = {
+        "n_train": len(provenance.patients.digests),
+        "n_trained_on_left_out": int(known.sum()),
+    }
     results = Results.gather(
         [FoldResult.of(0, 0, test, tables, scores, counts)],
         replace(

@@ -29,7 +29,8 @@ def prediction_tables(
     if cohort.outcome:
         table["time"] = cohort.outcome.time
         table["event"] = pd.Series(cohort.outcome.event, dtype="Int8").where(table.time.notna())
-    table["risk_group"] = np.where(risk > model.threshold, "high", "low")
+    groups = np.where(risk > model.threshold, "high", "low")
+    table["risk_group"] = None if np.isnan(model.threshold) else groups
     tables = {"predictions": table}
     if model.calibration:
         years, columns = map(list, zip(*SURVIVAL_COLUMNS.items(), strict=True))

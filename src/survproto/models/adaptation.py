@@ -55,7 +55,7 @@ def adapt(
         model, used = _with_baseline_of(model, reference)
         provenance = provenance.after(
             f"baseline hazard refitted on the outcomes of {len(used)} patients of {used.name}",
-            learned_from=used.patients,
+            learned_from=used,
         )
     return model, provenance
 

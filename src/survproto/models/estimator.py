@@ -16,6 +16,8 @@ from survproto.models.calibration import Calibration
 from survproto.models.context import FitContext
 from survproto.nn.records import Batch
 from survproto.preprocessing.pipeline import Preprocessing, Preprocessor, with_outcomes
+from survproto.priors.prior import Prior
+from survproto.priors.start import Start
 
 MIN_TRAINING_PATIENTS = 4
 
@@ -47,6 +49,10 @@ class Estimator(ABC):
         calibration_folds: The number of folds inside the training patients, whose held-out risks
             calibrate the curves. With 0, those fits are skipped and there are no curves.
         seed: Fixes the whole fit.
+        prior: What training starts from: ``tcga``, the path of a prior, or ``None``.
+        cancer: The patients' cancer, to which that prior then gives more weight.
+        opened_prior: That prior without the cohort's patients, once a run has opened it for all its
+            fits.
         keeps_clinical: Whether a fit with covariates also fits ``clinical``, its twin without
             omics.
         context: Where the fit reports to. The run sets it.
@@ -55,6 +61,9 @@ class Estimator(ABC):
     preprocessing: Preprocessing = field(default_factory=Preprocessing)
     calibration_folds: int = 2
     seed: int = 0
+    prior: str | None = None
+    cancer: str | None = None
+    opened_prior: Prior | None = field(default=None, repr=False)
     keeps_clinical: bool = field(default=True, repr=False)
     context: FitContext = field(default_factory=FitContext, repr=False)
 
@@ -91,6 +100,12 @@ class Estimator(ABC):
         """
         return 0
 
+    def prior_for(self, cohort: Cohort) -> Prior | None:
+        """The prior, if any, without every cancer that shares a patient with the cohort."""
+        if self.opened_prior or not self.prior:
+            return self.opened_prior
+        return Prior.load(self.prior, self.cancer).without(cohort)
+
     def per_patient(self) -> list[str]:
         """Describe what ``weights`` holds of single training patients."""
         return []
@@ -117,14 +132,18 @@ class Estimator(ABC):
             )
         self.log, self.calibration = FitLog(), None
         self.preprocessor, patients = self.preprocessing.fit(train)
+        self.used_prior = prior = self.prior_for(train)
+        self.start = Start.of(prior, self.preprocessor, patients[: len(train)]) if prior else None
         held = None
         if validation:
             held = with_outcomes(self.preprocessor.transform(validation), validation)
         with torch.random.fork_rng(devices=[]):
             torch.manual_seed(self.seed)
-            self.learn(patients, held)
+            self.learn(self._started(patients), held and self._started(held))
             own = patients[: len(train)]
-            self.preprocessor = self.preprocessor.with_reliance(own, self.risk, self.differentiable)
+            self.preprocessor = self.preprocessor.with_reliance(
+                own, self.full_risk, self.differentiable
+            )
         risks = self._risks(own)
         average = replace(own, covariates=torch.zeros_like(own.covariates))
         omics_risks = self._risks(average) if own.covariates.any() else risks
@@ -135,7 +154,8 @@ class Estimator(ABC):
         self.clinical: Estimator | None = None
         if self.keeps_clinical and train.views and not train.covariates.columns.empty:
             without_omics = replace(train, views={}, auxiliary=())
-            self.clinical = self.clinical_twin().inner_copy("clinical").fit(without_omics)
+            twin = replace(self.clinical_twin(), opened_prior=prior)
+            self.clinical = twin.inner_copy("clinical").fit(without_omics)
         enough = n_events >= self.calibration_folds and len(train) >= 4 * MIN_TRAINING_PATIENTS
         if self.calibration_folds and enough:
             self.log.held_out = self._hold_out(train)
@@ -154,6 +174,10 @@ class Estimator(ABC):
         return replace(
             self, calibration_folds=0, keeps_clinical=False, context=self.context.inner(purpose)
         )
+
+    def full_risk(self, patients: Batch) -> Tensor:
+        """``risk`` for patients as the preprocessing gives them, before a prior adds its score."""
+        return self.risk(self._started(patients))
 
     def predict(self, cohort: Cohort, covariates: bool = True) -> np.ndarray:
         """Each patient's risk. Higher means an earlier event, and above ``threshold`` is high.
@@ -185,6 +209,7 @@ class Estimator(ABC):
             "centre": self.centre,
             "omics_centre": self.omics_centre,
             "spread": self.spread,
+            "start": self.start and asdict(self.start),
             "weights": self.weights(),
             "clinical": self.clinical and self.clinical.state(),
         }
@@ -199,15 +224,19 @@ class Estimator(ABC):
             state["spread"],
         )
         self.omics_centre = state.get("omics_centre")  # Format 1 lacks it.
+        self.start = Start(**state["start"]) if state.get("start") else None
         self.restore_weights(state["weights"])
         twin = state.get("clinical")
         self.clinical = self.clinical_twin().restore(twin) if twin else None
         return self
 
+    def _started(self, patients: Batch) -> Batch:
+        return self.start(patients) if self.start else patients
+
     @torch.no_grad()
     def _risks(self, patients: Batch) -> np.ndarray:
         # In float32, the rounding of a batched product would depend on who else is scored.
-        risks = torch.cat([self.risk(chunk) for chunk in patients.chunks()]).numpy()
+        risks = torch.cat([self.full_risk(chunk) for chunk in patients.chunks()]).numpy()
         if not np.isfinite(risks).all():
             raise UserError(
                 "Training diverged: some risks are not finite. Lower the learning rate."
@@ -222,6 +251,7 @@ class Estimator(ABC):
         folds = stratified_folds(train, self.calibration_folds, np.random.default_rng(self.seed))
         scores = np.zeros(len(train))
         for fold in range(self.calibration_folds):
-            inner = self.inner_copy(f"calibration-{fold}").fit(train[folds != fold])
+            inner = replace(self, opened_prior=self.used_prior).inner_copy(f"calibration-{fold}")
+            inner.fit(train[folds != fold])
             scores[folds == fold] = inner.standardised(inner.predict(train[folds == fold]))
         return pd.DataFrame({"fold": folds, "score": scores})

@@ -20,6 +20,8 @@ from survproto.models.ridge import ClinicalCox
 from survproto.nn import Batch, Head, Layout, Network, Objective, Plugin
 from survproto.nn.rehearsal import rehearse
 from survproto.preprocessing.pipeline import Preprocessor
+from survproto.priors.networks import start_from
+from survproto.priors.start import Start
 
 STOPPING_FOLDS = 5
 Factories = Sequence[Callable[..., Any]]
@@ -92,7 +94,7 @@ class NeuralEstimator(Estimator):
         import survproto.models.training.trainer  # noqa: F401
 
         device = choose_device(self.device)
-        self._rehearse(self.preprocessing.fit(cohort)[0], len(cohort))
+        self._rehearse(_layout(self.preprocessing.fit(cohort)[0]), len(cohort))
         if device.type == "cpu":
             return 0
         return torch.cuda.device_count() if self.device in {"auto", "cuda"} else 1
@@ -104,8 +106,12 @@ class NeuralEstimator(Estimator):
         from survproto.models.training.trainer import fit_module
 
         device = choose_device(self.device)
-        self._rehearse(self.preprocessor, len(train))
-        self.network = self._network(self.preprocessor)
+        layout = _layout(self.preprocessor, self.start)
+        self._rehearse(layout, len(train))
+        self.network = self._network(layout)
+        n_pretrained = None
+        if self.used_prior and self.used_prior.network:
+            n_pretrained = start_from(self.network, self.used_prior.network, self._network)
         data = FoldData(train, validation, self.batch_size, device)
         module = SurvivalModule(self.network, data, self.optimizer, self.scheduler, self.compile)
         started = time.perf_counter()
@@ -127,6 +133,7 @@ class NeuralEstimator(Estimator):
             "validation_c_index": kept.get("validation/c_index"),
             "training_seconds": seconds,
             "device": str(device),
+            "pretrained_features": n_pretrained,
         }
         for plugin in self.network.plugins:
             self.log.facts |= plugin.facts()
@@ -143,7 +150,8 @@ class NeuralEstimator(Estimator):
         return ClinicalCox(terms=head.clinical_terms if isinstance(head, Head) else None)
 
     def embed(self, cohort: Cohort) -> pd.DataFrame:
-        patients = self.preprocessor.transform(cohort.blinded()).to("cpu", torch.float32)
+        patients = self._started(self.preprocessor.transform(cohort.blinded()))
+        patients = patients.to("cpu", torch.float32)
         codes = self.network.codes(patients)
         labels = {
             name: values.numpy()
@@ -158,33 +166,37 @@ class NeuralEstimator(Estimator):
 
     def restore_weights(self, weights: dict[str, Any]) -> None:
         with torch.random.fork_rng(devices=[]):
-            self.network = self._network(self.preprocessor)
+            self.network = self._network(_layout(self.preprocessor, self.start))
         self.network.restore({name: torch.tensor(x) for name, x in weights["network"].items()})
         self._freeze()
 
-    def _network(self, preprocessor: Preprocessor) -> Network:
-        features = tuple(tuple(scaler.features) for scaler in preprocessor.scalers.values())
-        covariates = tuple(preprocessor.covariates.columns)
-        layout = Layout(
-            n_features=tuple(map(len, features)),
-            n_covariates=len(covariates),
-            views=tuple(preprocessor.scalers),
-            features=features,
-            covariates=covariates,
-        )
+    def _network(self, layout: Layout) -> Network:
         return Network(layout, self.encoder, self.fusion, self.head, self.objectives)
 
-    def _rehearse(self, preprocessor: Preprocessor, n_patients: int) -> None:
+    def _rehearse(self, layout: Layout, n_patients: int) -> None:
         if not self.rehearsed:
             with torch.random.fork_rng(devices=[]):
-                network = self._network(preprocessor)
-                rehearse(network, n_patients, self.max_epochs, self.batch_size is None)
+                rehearse(
+                    self._network(layout), n_patients, self.max_epochs, self.batch_size is None
+                )
             self.rehearsed = True
 
     def _freeze(self) -> None:
         self.network.zero_grad()
         self.network.cpu().eval().requires_grad_(False)
         self._exact = deepcopy(self.network).double()
+
+
+def _layout(preprocessor: Preprocessor, start: Start | None = None) -> Layout:
+    features = tuple(tuple(scaler.features) for scaler in preprocessor.scalers.values())
+    covariates = (*preprocessor.covariates.columns, *(start.columns if start else ()))
+    return Layout(
+        n_features=tuple(map(len, features)),
+        n_covariates=len(covariates),
+        views=tuple(preprocessor.scalers),
+        features=features,
+        covariates=covariates,
+    )
 
 
 def choose_device(name: str) -> torch.device:

@@ -11,7 +11,7 @@ from torch import Tensor
 from survproto.data.cohort import Cohort
 from survproto.errors import UserError
 from survproto.models.estimator import Estimator
-from survproto.nn.cox import CLINICAL_PENALTY, RiskSets, fit_ridge_cox
+from survproto.nn.cox import CLINICAL_PENALTY, RiskSets, clinical_prior, fit_ridge_cox
 from survproto.nn.records import Batch
 
 
@@ -39,19 +39,20 @@ class RidgeCox(LinearCox):
 
     Attributes:
         penalty: The λ of the omics, against the summed partial likelihood.
-        clinical_penalty: The λ of the covariates.
+        clinical_penalty: The λ of the covariates, unless a prior gives theirs.
     """
 
     penalty: PositiveFloat = 1.0
     clinical_penalty: PositiveFloat = CLINICAL_PENALTY
 
     def learn(self, train: Batch, validation: Batch | None) -> None:
-        scales = [(self.penalty * len(train.views) * x.shape[1]) ** -0.5 for x in train.views]
-        scales.append(self.clinical_penalty**-0.5)
-        blocks = zip(scales, [*train.views, train.covariates], strict=True)
-        scale = torch.cat([x.new_full(x.shape[1:], s) for s, x in blocks])
+        widths = [x.shape[1] for x in train.views]
+        precision, mean = clinical_prior(train, train.covariates.shape[1], self.clinical_penalty)
+        omics = [precision.new_full((n,), self.penalty * len(widths) * n) for n in widths]
+        scale = torch.cat([*omics, precision]).rsqrt()  # Then one penalty of 1 serves all columns.
+        expected = torch.cat([mean.new_zeros(sum(widths)), mean]) / scale
         risk_sets = RiskSets(train.time, train.event, train.stratum)
-        self.coefficients = scale * fit_ridge_cox(train.joined() * scale, risk_sets, 1.0)
+        self.coefficients = scale * fit_ridge_cox(train.joined() * scale, risk_sets, 1.0, expected)
 
     def clinical_twin(self) -> Estimator:
         return ClinicalCox(clinical_penalty=self.clinical_penalty)

@@ -3,6 +3,8 @@
 import torch
 from torch import Tensor
 
+from survproto.nn.records import Batch
+
 # The ridge penalty on standardised covariates, against the summed partial likelihood.
 CLINICAL_PENALTY = 5.0
 _GAP = 1e5  # A log-hazard this far below the others adds exactly nothing to their sum.
@@ -89,3 +91,19 @@ def fit_ridge_cox(
 
     solver.step(objective)
     return weights.detach()
+
+
+def clinical_prior(
+    patients: Batch, n_terms: int, penalty: float = CLINICAL_PENALTY
+) -> tuple[Tensor, Tensor]:
+    """The ``penalty`` and ``prior`` of ``fit_ridge_cox`` for terms made from the covariates.
+
+    The first terms are the covariates themselves. Further blocks, such as second slopes, are
+    expected to be 0, as firmly as the covariate that they come from is expected to be its mean.
+    """
+    mean = patients.covariates.new_zeros(n_terms, dtype=torch.float64)
+    precision = torch.full_like(mean, penalty)
+    if expected := patients.expected:
+        mean[: len(expected.mean)] = expected.mean[:n_terms]
+        precision[:] = expected.precision[torch.arange(n_terms) % max(len(expected.mean), 1)]
+    return precision, mean

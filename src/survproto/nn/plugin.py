@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from survproto.errors import UserError
-from survproto.nn.cox import CLINICAL_PENALTY, RiskSets, fit_ridge_cox
+from survproto.nn.cox import RiskSets, clinical_prior, fit_ridge_cox
 from survproto.nn.records import Batch, Encoding, Forward, Fused, Layout, Prediction
 
 if TYPE_CHECKING:
@@ -133,7 +133,8 @@ class Head(Plugin):
     def fit_clinical(self, patients: Batch) -> Tensor:
         """The coefficients of those columns in a Cox model without omics."""
         risk_sets = RiskSets(patients.time, patients.event, patients.stratum)
-        return fit_ridge_cox(self.clinical_terms(patients.covariates), risk_sets, CLINICAL_PENALTY)
+        terms = self.clinical_terms(patients.covariates)
+        return fit_ridge_cox(terms, risk_sets, *clinical_prior(patients, terms.shape[1]))
 
     def clinical_risk(self, batch: Batch) -> Tensor:
         """The covariates' ``(B,)`` share of the log-hazard."""

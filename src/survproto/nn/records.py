@@ -5,10 +5,12 @@ Shapes use V for views, B for patients, d for the width of a code and C for cova
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
-from typing import Self
+from typing import Any, Self
 
 import torch
 from torch import Tensor
+
+_LABELS = ("time", "event", "stratum", "auxiliary", "positions")
 
 
 @dataclass(frozen=True)
@@ -42,6 +44,14 @@ class Layout:
         return len(self.n_features)
 
 
+@dataclass(frozen=True)
+class Expectation:
+    """A normal prior on the covariates' coefficients, with a ``(C,)`` mean and precision."""
+
+    mean: Tensor
+    precision: Tensor
+
+
 def _unknown() -> Tensor:
     return torch.empty(0)
 
@@ -61,6 +71,7 @@ class Batch:
         auxiliary: ``(B,)`` bool; true for the patients of a cohort that is only borrowed from.
         positions: ``(B,)``: each patient's row in ``Training.patients``, by which a plugin can look
             up what it computed for them before training. It is empty for all other patients.
+        expected: What a prior expects of the covariates' coefficients, if the model has one.
     """
 
     views: tuple[Tensor, ...]
@@ -72,6 +83,7 @@ class Batch:
     stratum: Tensor = field(default_factory=_unknown)
     auxiliary: Tensor = field(default_factory=_unknown)
     positions: Tensor = field(default_factory=_unknown)
+    expected: Expectation | None = None
 
     def __len__(self) -> int:
         return self.present.shape[1]
@@ -111,13 +123,15 @@ class Batch:
         on_label: Callable[[Tensor], Tensor],
         present: Tensor,
     ) -> Self:
-        labels = (self.time, self.event, self.stratum, self.auxiliary, self.positions)
-        return type(self)(
-            tuple(map(on_input, self.views)),
-            present,
-            on_input(self.covariates),
-            self.complete,
-            *(on_label(x) if len(x) else x for x in labels),
+        labels: dict[str, Any] = {
+            name: on_label(x) for name in _LABELS if len(x := getattr(self, name))
+        }
+        return replace(
+            self,
+            views=tuple(map(on_input, self.views)),
+            present=present,
+            covariates=on_input(self.covariates),
+            **labels,
         )
 
 

@@ -10,7 +10,7 @@ import pandas as pd
 from survproto.data.cohort import View
 from survproto.data.features import respell
 from survproto.data.scales import TRANSFORMS, detect_scale
-from survproto.preprocessing.knots import interpolate, normal_score_knots, z_score_knots
+from survproto.preprocessing.knots import MAX_Z, interpolate, normal_score_knots, z_score_knots
 from survproto.preprocessing.normalisation import Method, Normaliser, choose_method
 from survproto.preprocessing.reliance import Reliance
 from survproto.preprocessing.selection import MIN_PATIENTS, choose_features, sample_of, usable
@@ -57,6 +57,14 @@ class Scaler:
         columns = choose_features(view, sample, found, method, max_features)
         features = list(view.features[columns])
         return cls._of(features, view.matrix(columns), found, method, scale == "rank")
+
+    @classmethod
+    def identity(cls, features: list[str]) -> Self:
+        """A scaler for values that are normal scores already."""
+        ends = np.tile([-MAX_Z, MAX_Z], (len(features), 1))
+        nothing = Normaliser.fit(ends, "compact", "none")
+        quantiles = np.array([-2.3, -0.67, 0, 0.67, 2.3])
+        return cls(features, np.ones(len(features), bool), nothing, False, ends, ends, quantiles, 1)
 
     def adapted(self, view: View, scale: str = "auto", normalise: bool = True) -> Self | None:
         """A scaler of the same features for another platform, fitted on samples from it."""

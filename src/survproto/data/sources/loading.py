@@ -29,6 +29,7 @@ def load(
     auxiliary: Sequence[str] = (),
     features: Features | None = None,
     scoring: bool = False,
+    optional_views: bool = False,
     mirror: str | None = None,
     **folder_format: Any,
 ) -> Cohort:
@@ -45,6 +46,7 @@ def load(
         auxiliary: Data sets or folders to learn from as well.
         features: A saved model's features per view.
         scoring: Whether a saved model is to score the patients, who then need no outcome.
+        optional_views: Whether those of ``views`` that a folder lacks are passed over.
         mirror: An address to download from, in place of the original hosts.
         **folder_format: The fields of ``FolderFormat``.
     """
@@ -63,6 +65,7 @@ def load(
             complete=complete,
             features=features or {},
             scoring=scoring,
+            optional_views=optional_views,
         )
 
     if path is not None:

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from survproto.nn.cox import CLINICAL_PENALTY, RiskSets, fit_ridge_cox
+from survproto.nn.cox import RiskSets, clinical_prior, fit_ridge_cox
 from survproto.nn.folds import folds_by_event
 from survproto.nn.plugin import Head, Training
 from survproto.nn.records import Batch, Encoding, Layout, Prediction
@@ -75,9 +75,9 @@ class StackedHead(Head):
         scores = self._scores(training.network.codes(patients), patients)
         held_out = torch.stack([(scores * self.left_out.T)[:, :-1].sum(1), scores[:, -1]], dim=1)
         x = torch.cat([held_out, self.clinical_terms(patients.covariates)], dim=1)
-        is_slope = torch.arange(x.shape[1], device=x.device) < 2
-        penalty = torch.where(is_slope, self.slope_penalty, CLINICAL_PENALTY)
-        prior = x.new_tensor([*self.priors, *[0] * len(self.clinical)])
+        penalty, prior = clinical_prior(patients, len(self.clinical))
+        penalty = torch.cat([penalty.new_full((2,), self.slope_penalty), penalty])
+        prior = torch.cat([prior.new_tensor(self.priors), prior])
         risk_sets = RiskSets(patients.time, patients.event, patients.stratum, ~patients.auxiliary)
         fitted = fit_ridge_cox(x, risk_sets, penalty, prior)
         self.slopes.copy_(fitted[:2].clamp(min=LEAST_SLOPE))
