@@ -60,7 +60,7 @@ def validation_curves(train, epochs):
 
 
 def test_stopping_keeps_the_epoch_that_is_best_on_patients_set_aside():
-    train, test = cohort(signal=0.3, seed=4), cohort(seed=1)
+    train, test = cohort(signal=0.3, seed=5), cohort(seed=1)
     curves = np.array(list(validation_curves(train, 4)))
     best = {"split": curves[0].argmax() + 1, "inner": curves.mean(0).argmax() + 1}
     assert best["split"] != best["inner"] and max(best.values()) < 4
