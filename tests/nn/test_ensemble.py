@@ -11,7 +11,12 @@ from survproto.errors import UserError
 
 def test_each_member_is_a_ridge_cox_model_of_the_patients_it_keeps():
     train = cohort(90, missing=0.2)
-    model = estimator("survproto", "trainer.max_epochs=20").fit(train)
+    model = estimator(
+        "survproto",
+        "trainer.max_epochs=20",
+        "model.encoder.sharing=0.5",
+        "model.encoder.unit_inputs=true",
+    ).fit(train)
     patients, encoder = model.preprocessor.transform(train), model.network.encoder
     x, has = patients.views[1].numpy(), patients.present[1].numpy()
     gain = np.sqrt(((x.T @ x) ** 2).sum(0) / (x**2).sum(0))

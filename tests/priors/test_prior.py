@@ -223,12 +223,14 @@ def test_the_shipped_prior_is_small_and_says_nothing_of_other_data():
     mrna = tumours.views["mrna"]
     noise = replace(mrna, values=np.random.default_rng(0).normal(size=(100, 600)).astype("float32"))
 
-    def weight(**views):
-        start = estimator("ridge", "prior=tcga").fit(replace(tumours, views=views)).start
-        return sum(np.abs(weights).sum() for weights in start.weights.values())
+    def expected_coefficients(**views):
+        return (
+            estimator("ridge", "prior=tcga").fit(replace(tumours, views=views)).start.mean.tolist()
+        )
 
-    assert weight(mrna=noise) < 0.05 * weight(expression=mrna)
-    assert weight(cnv=mrna) == weight(**cohort(100).views) == 0
+    assert expected_coefficients(expression=mrna) == [1]
+    assert expected_coefficients(mrna=noise) == [0]
+    assert expected_coefficients(cnv=mrna) == expected_coefficients(**cohort(100).views) == []
 
 
 @pytest.mark.parametrize("with_reference", [False, True])

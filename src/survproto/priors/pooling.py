@@ -10,7 +10,8 @@ import pandas as pd
 from survproto.priors.summaries import ViewSummary
 
 PENALTY = 0.003  # per event and per feature, on normal scores
-FULL_AGREEMENT = 0.6  # Microarrays of solid tumours reach about this, and sequencing about 1.
+# In most solid tumours the slope below is near 1, and in blood cancers it is 0.1 to 0.45.
+NO_AGREEMENT, FULL_AGREEMENT = 0.35, 0.7
 
 
 @dataclass(frozen=True)
@@ -65,14 +66,16 @@ class PooledView:
     def agreement(self, rows: np.ndarray, x: np.ndarray) -> float:
         """From 0 to 1, how far some patients' standardised features correlate as the cancers' do.
 
-        It is the slope of their correlations on the cancers', relative to ``FULL_AGREEMENT``. It
+        It rises with the slope of their correlations on the cancers' correlations. It
         needs no outcomes, and is low for blood cancers, proteins and simulated data.
         """
         loadings, x = self.loadings[rows[rows >= 0]], x[:, rows >= 0].astype(np.float32)
         diagonal = np.square(loadings).sum(axis=1)
         shared = np.square(x @ loadings).sum() / len(x) - diagonal @ np.square(x).mean(axis=0)
         expected = np.square(loadings.T @ loadings).sum() - diagonal @ diagonal
-        return float(np.clip(shared / max(expected, 1e-6) / FULL_AGREEMENT, 0, 1))
+        return float(
+            np.interp(shared / max(expected, 1e-6), [NO_AGREEMENT, FULL_AGREEMENT], [0, 1])
+        )
 
 
 def _side_by_side(values: np.ndarray, weights: np.ndarray) -> np.ndarray:

@@ -12,11 +12,12 @@ from survproto.data.features import feature_key
 from survproto.nn.cox import CLINICAL_PENALTY
 from survproto.nn.records import Batch, Expectation
 from survproto.preprocessing.pipeline import Preprocessor
+from survproto.priors.pooling import PooledView
 from survproto.priors.prior import Prior
 
 COLUMN = "prior score"
 MIN_FEATURES = 20
-TRUST_PRECISION = 4.0  # The prior score's coefficient starts at 1, give or take a half.
+TRUST_PRECISION = 4.0  # The score's coefficient is expected to within a half.
 EXTRA_VARIANCE = 0.02  # A new cohort may differ from the cancers by more than they do themselves.
 # These are named by gene too, but are no expression.
 _OTHER_KINDS = re.compile(r"(?i)cn[av]|copy|gistic|mut|maf|snv|methy|rppa|prot|atac")
@@ -38,18 +39,20 @@ class Start:
 
     @classmethod
     def of(cls, prior: Prior, preprocessor: Preprocessor, patients: Batch) -> Self:
-        """Fit the prior to the features that were chosen. Outcomes play no part in it."""
-        weights = {}
+        """Fit the prior to the features that were chosen. Outcomes play no part in it.
+
+        The score's coefficient is expected to be the ``agreement`` of the best matched view.
+        """
+        weights = {name: np.zeros(len(s.features)) for name, s in preprocessor.scalers.items()}
+        trust, most_matched = 0.0, 0
         views = zip(preprocessor.scalers.items(), patients.views, patients.present, strict=True)
         for (name, scaler), x, present in views:
-            weights[name] = np.zeros(len(scaler.features))
-            if name in prior.views or not _OTHER_KINDS.search(name):
-                keys = list(map(feature_key, scaler.features))
-                matches = [(view, view.rows(keys)) for view in prior.views.values()]
-                for view, rows in sorted(matches, key=lambda match: -(match[1] >= 0).sum())[:1]:
-                    if (rows >= 0).sum() >= MIN_FEATURES:
-                        sample = x[present][:: 1 + int(present.sum()) // 500].numpy()
-                        weights[name] = view.agreement(rows, sample) * view.coefficients(rows)
+            if match := _match(prior, name, scaler.features):
+                view, rows = match
+                weights[name] = view.coefficients(rows)
+                if (n_matched := int((rows >= 0).sum())) > most_matched:
+                    sample = x[present][:: 1 + int(present.sum()) // 500].numpy()
+                    trust, most_matched = view.agreement(rows, sample), n_matched
         encoder = preprocessor.covariates
         effects = pd.DataFrame(
             [c.covariates for c in prior.cancers.values()], columns=encoder.columns, dtype=float
@@ -57,9 +60,9 @@ class Start:
         effects *= np.where(np.isfinite(encoder.sd), encoder.sd, 0)
         mean = effects.mean().fillna(0).clip(-1, 1)
         precision = (1 / (effects.var() + EXTRA_VARIANCE)).fillna(0).clip(CLINICAL_PENALTY)
-        if not any(w.any() for w in weights.values()):
+        if not most_matched:
             return cls({}, mean.to_numpy(), precision.to_numpy())
-        return cls(weights, np.append(mean, 1), np.append(precision, TRUST_PRECISION))
+        return cls(weights, np.append(mean, trust), np.append(precision, TRUST_PRECISION))
 
     @property
     def columns(self) -> list[str]:
@@ -75,3 +78,13 @@ class Start:
             covariates = torch.column_stack([covariates, score])
         expected = Expectation(torch.tensor(self.mean), torch.tensor(self.precision))
         return replace(patients, covariates=covariates, expected=expected)
+
+
+def _match(prior: Prior, name: str, features: list[str]) -> tuple[PooledView, np.ndarray] | None:
+    """The prior's view that has the most of these features, and their rows in it."""
+    if name not in prior.views and _OTHER_KINDS.search(name):
+        return None
+    keys = list(map(feature_key, features))
+    matches = [(view, view.rows(keys)) for view in prior.views.values()]
+    enough = [match for match in matches if (match[1] >= 0).sum() >= MIN_FEATURES]
+    return max(enough, key=lambda match: (match[1] >= 0).sum(), default=None)

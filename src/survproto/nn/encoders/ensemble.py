@@ -46,10 +46,12 @@ class LinearEnsemble(Encoder):
             rows = (present & ~patients.auxiliary).nonzero()[:, 0]
             x = x[rows[:: 1 + len(rows) // COVARIANCE_SAMPLE]]
             squares = x.square().sum(0)
-            shared = (torch.linalg.multi_dot([x, x.T, x]) * x).sum(0) / squares.clamp(min=1e-12)
-            gain.copy_((shared.clamp(min=0) / shared.mean()) ** self.sharing)
+            if self.sharing:
+                shared = (torch.linalg.multi_dot([x, x.T, x]) * x).sum(0) / squares.clamp(min=1e-12)
+                gain.copy_((shared.clamp(min=0) / shared.mean()) ** self.sharing)
             gain /= (gain.square() @ squares / len(x)).sqrt()
-        self.inverse_norms = self._inverse_norms(patients)
+        if self.unit_inputs:
+            self.inverse_norms = self._inverse_norms(patients)
 
     def forward(self, batch: Batch) -> Encoding:
         views = zip(batch.views, self.weights, self.gains.split(self.n_features), strict=True)

@@ -1,8 +1,0 @@
-# @package _global_
-# Ablation: patients keep their lengths.
-defaults:
-  - survproto
-
-name: survproto_no_unit_inputs
-model:
-  encoder: {unit_inputs: false}
