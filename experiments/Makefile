@@ -3,7 +3,7 @@
 PYTHON ?= ../.venv/bin/python
 OUT ?= ../multirun
 DATASETS ?= aml,breast,colon,gbm,kidney,liver,lung,melanoma,ovarian,sarcoma,integrated
-PANEL = aml,breast,colon,gbm,kidney,kirp,liver,luad,lung,melanoma,ovarian
+PANEL = aml,blca,breast,colon,gbm,hnsc,kidney,kirp,lgg,liver,luad,lung,melanoma,ovarian,paad,stad
 PROTOCOL ?= heldout
 SEEDS ?= 0,1,2,3,4
 ARGS ?=
@@ -13,7 +13,7 @@ MULTI = pclsurv,slcgf,hfbsurv,camr,customics,fgcnsurv
 PCLSURV = pclsurv_no_reconstruction,pclsurv_no_contrast,pclsurv_no_prototypes,pclsurv_sum
 SLCGF = slcgf_no_inter,slcgf_no_intra,slcgf_hard_labels,slcgf_concatenation,slcgf_separate_labels
 CROSSED = pclsurv_attention,pclsurv_soft_labels,pclsurv_soft_labels_ema,pclsurv_ema,slcgf_bilinear,slcgf_prototypes,slcgf_no_ema
-OURS = survproto_no_ranks,survproto_no_sharing,survproto_no_unit_inputs,survproto_complete_only
+OURS = survproto_no_prior,survproto_no_ranks,survproto_complete_only
 LUAD_VIEWS ?= [mrna,mirna,cnv,methylation]
 
 FOLDER = $(OUT)/$@-$(PROTOCOL)
@@ -67,9 +67,10 @@ luad:
 
 TRAIN_ON ?= kidney,integrated
 EXTERNAL ?= pclsurv,slcgf,survproto
+# The shipped prior has seen KIRP's patients, so a validation would leave them all out.
 kirp: COMPARED = $(FOLDER)-external
 kirp:
-	$(FULL) dataset=$(TRAIN_ON) +experiment=$(EXTERNAL) seed=$(SEEDS) report=false
+	$(FULL) dataset=$(TRAIN_ON) +experiment=$(EXTERNAL) prior=null seed=$(SEEDS) report=false
 	for run in $(FOLDER)/*/; do \
 	  $(SURVPROTO) predict model=$$run/model dataset=kirp hydra.run.dir=$(FOLDER)-external/$$(basename $$run) || exit; \
 	done

@@ -19,7 +19,10 @@ def test_the_terminal_shows_progress_and_results_and_nothing_else(finished):
     assert all(
         line.startswith("pclsurv on") and "fits" in line for line in finished.err.splitlines()
     )
-    assert finished.out.startswith("pclsurv on patients, held-out patients")
+    drawn = cohort(100, missing=0.1)
+    assert finished.out.startswith(f"patients: 100 patients, {drawn.outcome.event.sum()} events")
+    assert "Covariates: age, sex" in finished.out
+    assert "pclsurv on patients, held-out patients" in finished.out
     assert "C-index" in finished.out
 
 

@@ -11,6 +11,7 @@ template: |
     python -m survproto predict model=RUN/model dataset.path=DIR        score new patients
     python -m survproto predict model=tcga dataset.path=DIR             score them without training
     python -m survproto pretrain cohorts=DIR                            build a prior of your own
+    python -m survproto learning_curve +experiment=survproto dataset=aml  see what more patients bring
     python -m survproto report run=RUN                                  rebuild a report
     python -m survproto compare runs=DIR                                compare runs or a sweep
     python -m survproto dashboard entity=TEAM                           create W&B dashboards

@@ -59,6 +59,14 @@ def pretrain(config: Config, folder: Path) -> None:
     display.say(f"Wrote {pretraining.pretrain(config, folder, display.say)}")
 
 
+def learning_curve(config: Config, folder: Path) -> None:
+    """Show what more patients would bring."""
+    from survproto import learning
+
+    display.table(learning.learning_curve(config, folder).round(3))
+    display.say(f"Wrote {folder / schema.REPORT}")
+
+
 def inspect(config: Config, folder: Path) -> None:
     """Show what is read from a data set."""
     from survproto.data.summary import describe

@@ -18,7 +18,16 @@ from survproto.config import CONFIG_MODULE, digest, explain, quote_paths, resolv
 from survproto.errors import UserError
 from survproto.runs.settings import deciding_settings
 
-COMMANDS = ("train", "predict", "pretrain", "inspect", "report", "compare", "dashboard")
+COMMANDS = (
+    "train",
+    "predict",
+    "pretrain",
+    "learning_curve",
+    "inspect",
+    "report",
+    "compare",
+    "dashboard",
+)
 MISTAKES = (UserError, OSError, MemoryError, HydraException, OmegaConfBaseException)
 
 
@@ -45,7 +54,7 @@ def main() -> None:
 
 def _parse(arguments: list[str]) -> tuple[str, list[str]]:
     """The command, and the arguments as Hydra wants them: all overrides in one row."""
-    command = arguments.pop(0) if arguments and arguments[0].isalpha() else "train"
+    command = arguments.pop(0) if arguments and arguments[0].isidentifier() else "train"
     if command not in COMMANDS:
         sys.exit(f"Error: there is no command {command}. Choose from {', '.join(COMMANDS)}.")
     overrides = [a for a in arguments if "=" in a and not a.startswith("-")]

@@ -111,7 +111,8 @@ class Prior:
 
     def describe(self) -> str:
         """What is used and what was left out, in a sentence or two."""
-        text = f"{len(self.cancers)} cancers" + " and a network" * bool(self.network)
+        text = f"{len(self.cancers)} cancer{'s' * (len(self.cancers) != 1)}"
+        text += " and a network" * bool(self.network)
         if self.own in self.cancers:
             text += f", with more weight on {self.own}"
         if self.left_out:
