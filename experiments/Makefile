@@ -88,7 +88,7 @@ recipe:
 	$(RECIPE) +experiment=clinical
 	$(RECIPE) +experiment=clinical dataset.complete=false name=clinical-all-patients
 	$(RECIPE) +experiment=$(OURS) dataset.covariates=[]
-	$(RECIPE) +experiment=survproto_no_stacking,survproto_no_bend
+	$(RECIPE) +experiment=survproto_no_stacking
 	$(COMPARE)
 
 auxiliary:

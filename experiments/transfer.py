@@ -30,7 +30,7 @@ FEW = 60
 
 
 def fit(experiment: str, train: Cohort) -> SurvivalModel:
-    settings = ["device=cpu", "model.calibration_folds=0"]
+    settings = ["device=cpu", "model.calibration_folds=0", "prior=null"]
     return SurvivalModel(experiment, settings).fit(train)
 
 

@@ -25,7 +25,8 @@ def u_shaped(n, seed):
 
 @pytest.mark.parametrize("name", ["survproto", "rsf", "boosting"])
 def test_the_twin_follows_a_curved_effect_as_well_as_its_model(name, tmp_path):
-    SurvivalModel(name, ["model.calibration_folds=0"]).fit(u_shaped(300, 0)).save(tmp_path / "m")
+    settings = ["model.calibration_folds=0", *["model.head.bend=true"] * (name == "survproto")]
+    SurvivalModel(name, settings).fit(u_shaped(300, 0)).save(tmp_path / "m")
     model, test = SurvivalModel.load(tmp_path / "m").estimator_, u_shaped(1500, 1)
     whole, twin = (
         harrell_c(m.predict(test), *vars(test.outcome).values()) for m in (model, model.clinical)
@@ -39,7 +40,7 @@ def test_the_recipes_twin_is_a_cox_model_with_the_same_terms_and_patients():
     z = (age - age.mean()) / age.std()
     x, y = np.c_[z, z.clip(0)], Surv.from_arrays(train.outcome.event, train.outcome.time)
     expected = CoxPHSurvivalAnalysis(alpha=5).fit(x, y).predict(x)
-    twin = estimator("survproto").fit(train).clinical
+    twin = estimator("survproto", "model.head.bend=true", "prior=null").fit(train).clinical
     np.testing.assert_allclose(twin.predict(train), expected, atol=1e-4)
 
 
