@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from survproto.data.assembly.leaks import find_leaks
 from survproto.data.assembly.names import non_features
+from survproto.data.assembly.outcomes.leaks import find_leaks
 from survproto.data.sources import load
 from survproto.data.sources.frames import cohort_from_frames
 from survproto.errors import UserError

@@ -10,8 +10,8 @@ import pandas as pd
 import pyarrow as pa
 
 from survproto.data.assembly.names import SYNONYMS, is_outcome_name, squashed, unit_in
+from survproto.data.assembly.outcomes.times import DAYS_PER_UNIT
 from survproto.data.assembly.patient_tables import Note, PatientTable, counted, row_keys
-from survproto.data.assembly.times import DAYS_PER_UNIT
 from survproto.data.cohort import DAYS_PER_YEAR, STANDARD_COVARIATES, Outcome
 from survproto.data.ids import Owners
 from survproto.errors import UserError, listed

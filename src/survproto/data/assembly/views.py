@@ -10,9 +10,9 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from survproto.data.assembly.leaks import find_leaks
 from survproto.data.assembly.names import non_features
 from survproto.data.assembly.orientation import orient
+from survproto.data.assembly.outcomes.leaks import find_leaks
 from survproto.data.assembly.patient_tables import Note, counted
 from survproto.data.assembly.samples import choose_samples, without_file_parts
 from survproto.data.features import feature_key, respell

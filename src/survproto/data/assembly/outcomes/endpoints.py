@@ -6,8 +6,8 @@ from dataclasses import dataclass, fields
 from typing import Any, Literal, NamedTuple
 
 from survproto.data.assembly.names import OVERALL_SURVIVAL, endpoint_in, without_unit, words
+from survproto.data.assembly.outcomes.status import holds_statuses
 from survproto.data.assembly.patient_tables import PatientTable
-from survproto.data.assembly.status import holds_statuses
 from survproto.errors import UserError, listed
 from survproto.signatures import check_types
 

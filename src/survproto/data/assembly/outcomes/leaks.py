@@ -9,7 +9,7 @@ import math
 import numpy as np
 import pandas as pd
 
-from survproto.data.assembly.times import DAYS_PER_UNIT
+from survproto.data.assembly.outcomes.times import DAYS_PER_UNIT
 
 _CHANCE = 1e-4  # How often a rule may find a leak in a matrix of noise.
 _MAX_PER_STATUS = 250  # This many events and censored patients are evidence enough.

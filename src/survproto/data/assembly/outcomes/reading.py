@@ -5,14 +5,12 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from survproto.data.assembly.endpoints import OutcomeFormat, find_endpoint, outcome_settings
+from survproto.data.assembly.outcomes.endpoints import OutcomeFormat, find_endpoint
+from survproto.data.assembly.outcomes.status import read_events
+from survproto.data.assembly.outcomes.times import read_days
 from survproto.data.assembly.patient_tables import Note, PatientTable, collapse, counted, row_keys
-from survproto.data.assembly.status import read_events
-from survproto.data.assembly.times import read_days
 from survproto.data.ids import Owners, sample_rank
 from survproto.errors import UserError, listed
-
-__all__ = ["OutcomeFormat", "check_losses", "outcome_settings", "read_outcomes"]
 
 _MAX_LOSS_GAP = 0.3  # The most by which the shares of events and of censored patients lost differ.
 
