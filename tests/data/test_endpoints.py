@@ -28,6 +28,7 @@ def read(study, read_study):
         ("alive", "Dead", "Alive"),
         ("CNSR", 0, 1),
         ("not_dead", 0, 1),
+        ("isalive", 0, 1),
         ("status (0=dead, 1=alive)", 0, 1),
         ("Status (1 = alive, 2 = dead)", 2, 1),
         ("event (1=censored)", 0, 1),
@@ -40,7 +41,19 @@ def test_a_status_means_what_its_name_says(study, read, is_study, name, event, c
 
 
 @pytest.mark.parametrize(
-    "name", ["censored", "OS_censor", "cens", "alive_or_dead", "NED", "relapse_free"]
+    "name",
+    [
+        "censored",
+        "OS_censor",
+        "cens",
+        "alive_or_dead",
+        "NED",
+        "relapse_free",
+        "ALIVE5",
+        "lost",
+        "death (0=yes, 1=no)",
+        "status (0=relapse, 1=disease free)",
+    ],
 )
 def test_a_status_that_may_be_either_way_round_is_refused(study, read, name):
     with pytest.raises(UserError, match="event_coding"):
@@ -130,6 +143,7 @@ def test_an_ambiguous_date_needs_its_order(folder):
         ("OS_months", lambda days: days, "in another unit"),
         ("time", lambda days: days / 30, "no unit is stated"),
         ("time", lambda days: (days / 30.4).mask(days == days.max(), 370), "no unit is stated"),
+        ("time", lambda days: (days // 30).mask(days == days.max(), 999), "no unit is stated"),
     ],
 )
 def test_times_that_are_no_follow_up_are_refused(study, read, name, change, message):
@@ -141,6 +155,8 @@ def test_gaps_that_fall_on_one_status_are_refused(study, read):
     time, event = study[1]["time"], study[1]["event"]
     with pytest.raises(UserError, match="censored have no usable time"):
         read({"time": time.where(event == 1), "event": event})
+    with pytest.raises(UserError, match="censored have no usable time"):
+        read({"time": time * event, "event": event})
     with pytest.raises(UserError, match="with the event have no usable time"):
         read({"time": time.where(event == 0), "event": event})
     with pytest.raises(UserError, match="nobody is censored"):
@@ -197,3 +213,30 @@ def test_the_overview_says_what_is_used_and_names_no_patient(folder):
         "Left out of cohort: no usable outcome (1)",
         "Left out of clinical: impossible ages in age, read as gaps (1)",
     ]
+
+
+@pytest.mark.parametrize(
+    ("time", "status"),
+    [
+        ("time_to_death", "death"),
+        ("days before death/censor", "Follow-up status"),
+        ("os.delay (days)", "os.event"),
+        ("OS", "Censor (alive=0; dead=1)"),
+    ],
+)
+def test_further_usual_names(study, read, is_study, time, status):
+    is_study(read({time: study[1]["time"], status: study[1]["event"]}))
+
+
+def test_a_unit_may_stand_in_the_cells(study, read, is_study):
+    weeks = (study[1]["time"] / 7).map("{:.4f} weeks".format)
+    is_study(read({"time": weeks, "event": study[1]["event"]}), days=0.01)
+    with pytest.raises(UserError, match="months, weeks"):
+        read({"time": weeks.mask(weeks.index == "P01", "3 months"), "event": study[1]["event"]})
+
+
+def test_dates_are_known_by_their_cells(study, read, is_study):
+    start, death, contact = dated(study[1], lambda date: date.strftime("%Y-%m-%d"))
+    is_study(read({"surgery": start, "death_date": death, "last_seen": contact}))
+    either = pd.concat([death, contact])
+    is_study(read({"dx_date": start, "last_contact_date": either, "status": study[1]["event"]}))

@@ -124,3 +124,37 @@ def test_a_subtype_or_trial_arm_is_no_normal_tissue(study, read_study, is_study)
     }
     clinical = pd.DataFrame({k: np.resize(v, 60) for k, v in columns.items()}, study[0].index)
     is_study(read_study({"clinical.csv": clinical}))
+
+
+def test_numeric_ids_are_not_confused_with_row_numbers(study, read_study):
+    genes, outcomes = (table.set_axis(np.arange(60, 0, -1)) for table in study)
+    files = {"mrna.csv": genes.rename_axis("patient")}
+    table = outcomes.rename_axis("study_no").reset_index().set_axis(np.arange(1, 61))
+    cohort = read_study(files | {"survival.csv": table.rename_axis("...1")})
+    assert cohort.outcome.time[cohort.patients.get_loc("60")] == outcomes.loc[60, "time"]
+    last = table[["time", "event"]].assign(Proband=table["study_no"])
+    with pytest.raises(UserError, match="id_column=Proband"):
+        read_study(files | {"survival.csv": last})
+
+
+@pytest.mark.parametrize("other", ["tumor-free margin", "Xenograft of primary tumor"])
+def test_other_tissue_is_not_averaged_with_the_tumour(folder, frame_of, other):
+    files = {
+        "mrna.csv": "gene,S1,S2\ng,100,2\n",
+        "samples.csv": f"sample,patient,tissue\nS1,A,{other}\nS2,A,Primary tumor\n",
+    }
+    assert frame_of(load(path=folder(files))).loc["A", "g"] == 2
+
+
+@pytest.mark.parametrize(
+    ("name", "values"),
+    [("cytology", ["benign", "malignant"]), ("margin", ["Uninvolved", "Involved by carcinoma"])],
+)
+def test_a_clinical_finding_drops_no_patient(study, read_study, is_study, name, values):
+    is_study(read_study({"clinical.csv": pd.DataFrame({name: values * 30}, study[0].index)}))
+
+
+def test_an_unnamed_column_of_remarks_shifts_no_header(folder):
+    rows = "".join(f"{i},male,{400 * i},1,seen\n" for i in (1, 2, 3))
+    files = {"survival.csv": f"patient,sex,time,event,\n{rows}", "mrna.csv": "gene,1,2,3\ng,4,5,6"}
+    assert load(path=folder(files)).outcome.time.tolist() == [400, 800, 1200]

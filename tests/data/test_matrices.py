@@ -195,3 +195,14 @@ def test_an_endless_line_is_refused(folder, monkeypatch):
     monkeypatch.setattr(limits, "LINE_CHARACTERS", 1000)
     with pytest.raises(UserError, match="a line of over 1,000 characters"):
         load(path=folder({"mrna.csv": "x" * 2_100_000}))
+
+
+@pytest.mark.parametrize("padding", ["Unnamed: 60", "X", "...61"])
+def test_a_shifted_header_that_pandas_or_r_saved_again(study, read_study, is_study, padding):
+    table = study[0].T.reset_index().set_axis([*study[0].index, padding], axis=1)
+    is_study(read_study({"mrna.csv": table.to_csv(index=False)}))
+
+
+def test_the_only_table_holds_the_features_whatever_its_name(study, read_study, is_study):
+    files = {"mrna.csv": None, "survival.csv": None, "survival_data.csv": study[1].join(study[0])}
+    is_study(read_study(files))

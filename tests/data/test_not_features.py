@@ -127,3 +127,22 @@ def test_genes_that_became_one_date_stay_apart(folder, frame_of, name):
 def test_a_view_of_nothing_but_clinical_columns_is_refused(study):
     with pytest.raises(UserError, match="belong in the clinical table"):
         cohort_from_frames({"m": study[1].assign(age=60)}, study[1])
+
+
+def test_labels_made_from_outcomes_and_leftover_indexes_are_no_features(
+    study, read_study, is_study
+):
+    genes, outcomes = study
+    shuffled = np.random.default_rng(0).permutation(300)[:60]
+    extra = {"y": (outcomes["time"] > 1500) * 1, "age_at_death": 50 + shuffled / 10}
+    extra |= dict.fromkeys(["Unnamed: 0", "index", "nCount_RNA", "Assigned"], shuffled)
+    is_study(read_study({"mrna.csv": genes.assign(**extra)}))
+
+
+@pytest.mark.parametrize("prefix", ["", "X", "V"])
+def test_numbered_genes_are_no_row_numbers(study, read_study, prefix):
+    names = [f"{prefix}{entrez}" for entrez in (1, 2, 9, 10, 12, 13, 14, 15)]
+    counts = np.random.default_rng(0).permutation(9000)[:480].reshape(60, 8)
+    patients = study[0].index
+    cohort = read_study({"mrna.csv": pd.DataFrame(counts, patients, names)})
+    assert list(cohort.views["mrna"].features) == names

@@ -189,6 +189,27 @@ def test_geo_samples_are_found_by_their_titles(read):
     check(read({"GSE1_series_matrix.txt": series(*rows), "survival.txt": survival}))
 
 
+@pytest.mark.parametrize(
+    "layout",
+    [
+        "Clinical info: Follow up status: {}|Clinical info: Follow up days: {}",
+        "status (0=alive, 1=dead): {}, os days: {}",
+        "status={};os days={};",
+    ],
+)
+def test_older_layouts_of_geo_characteristics(tmp_path, layout):
+    cells = [layout.format(*pair).split("|") for pair in zip(EVENTS, TIMES, strict=True)]
+    rows = [["!Series_title", "x"], ["!Sample_title", "tumor a", "tumor b", "tumor c", "normal a"]]
+    rows += [["!Sample_characteristics_ch1", *row, row[0]] for row in zip(*cells, strict=True)]
+    rows += [["ID_REF", "GSM1", "GSM2", "GSM3", "GSM4"]]
+    rows += [[f"{gene}_at", *row, 0] for gene, row in VALUES.items()]
+    (tmp_path / "GSE1_series_matrix.txt").write_text(tabs(rows))
+    # A platform's table does not escape the quotation marks in its text.
+    genes = [["ID", "Title", "Symbol"], *([f"{gene}_at", '"long form', gene] for gene in VALUES)]
+    (tmp_path / "GPL1.txt").write_text(tabs(genes))
+    check(load(path=tmp_path))
+
+
 def test_gct(read):
     old = [["#1.2"], [2, 3], *matrix("Name", "Description", extra=["na"])]
     check(read({"mrna.gct": old, "survival.txt": SURVIVAL}))

@@ -82,12 +82,11 @@ def median_follow_up(outcome: Outcome) -> float:
 
     It is the median of the time to censoring, where a death counts as censored.
     """
-    from scipy.stats import CensoredData, ecdf  # This takes half a second to import.
-
-    if outcome.event.all():
-        return np.nan
-    curve = ecdf(CensoredData.right_censored(outcome.time, outcome.event)).sf
-    return next(iter(curve.quantiles[curve.probabilities <= 0.5 + 1e-12]), np.nan)
+    # The libraries that have this estimator take half a second or more to import.
+    days, n_censored = np.unique(outcome.time[~outcome.event], return_counts=True)
+    n_at_risk = len(outcome.time) - np.searchsorted(np.sort(outcome.time), days)
+    still_followed = np.cumprod(1 - n_censored / n_at_risk)
+    return next(iter(days[still_followed <= 0.5 + 1e-12]), np.nan)
 
 
 def _outcome_facts(outcome: Outcome) -> Iterator[Fact]:

@@ -135,8 +135,9 @@ def read_parquet(path: Path, *, matrix: bool) -> pd.DataFrame:
 def split_line(line: str) -> list[str]:
     """The cells of one line, for formats whose lines do not all belong to one table."""
     bare = re.sub(r'"[^"]*"', "", line)
-    separator = "\t" if "\t" in bare else max(",;", key=bare.count)
-    return [cell.strip() for cell in next(csv.reader([line], delimiter=separator))]
+    if "\t" in bare:  # These formats do not escape a quotation mark inside a cell.
+        return [cell.strip().strip('"').strip() for cell in line.split("\t")]
+    return [cell.strip() for cell in next(csv.reader([line], delimiter=max(",;", key=bare.count)))]
 
 
 def _as_lines(rows: Sequence[Sequence[object]]) -> list[str]:

@@ -84,6 +84,11 @@ def _aligned(names: list[str], rows: list[list[str]], path: Path) -> list[str]:
     its end, which leaves every name one column too far to the left.
     """
     columns = list(zip(*rows, strict=True))
+    # pandas and R make up a name for the padding when they read such a file.
+    made_up = names[-1] in (f"Unnamed: {len(names) - 1}", f"...{len(names)}")
+    if names[-1] == "X" and rows and (_words(list(columns[0])) == 1).all():
+        made_up = bool(names[0] and _lacks_first_name(names[:-1], columns))
+    names = [*names[:-1], ""] if made_up and any(names[:-1]) else names
     filled = [i for i, cells in enumerate(columns) if sum(map(bool, cells)) > 0.8 * len(cells)]
     last_name = max(i for i, name in enumerate(names) if name)
     if len(filled) < 2:
@@ -105,17 +110,16 @@ def _lacks_first_name(names: list[str], columns: list[tuple[str, ...]]) -> bool 
     """Whether the first name belongs to the second column, or ``None`` if nothing shows it."""
     key = column_key(names[0])
     if key in LABEL_COLUMNS or (_NAMES_ROWS.search(key) and not re.search(r"\d", key)):
-        if all(
-            map(str.isdigit, columns[0])
-        ):  # These are R's row numbers if the ids stand beside them.
-            return bool((_words(list(columns[1])) == 1).all()) or None
+        # These are R's row numbers if the ids stand beside them.
+        if all(map(str.isdigit, columns[0])):
+            words = (_words(list(columns[1])) == 1).all()
+            return 2 * len(set(columns[1])) > len(columns[1]) if words else None
         return columns[0] == columns[1]
     last = [cells for cells in columns if any(cells)][-1]
     if len(last) > 3 and counts_rows(last):
         return False
-    if not (_words(list(columns[0])) == 1).any() and (_words(list(set(last))) == 1).sum() == len(
-        last
-    ):
+    n_distinct_words = (_words(list(set(last))) == 1).sum()
+    if not (_words(list(columns[0])) == 1).any() and n_distinct_words == len(last):
         return False  # The names of the rows stand last.
     alike = names[0] != names[0].lower() or re.search(r"\d", key)
     shapes = set(map(_shape, names[1:]))

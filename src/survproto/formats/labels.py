@@ -33,6 +33,7 @@ _NUMBERED_COLUMNS = ("entrez gene id", "entrez id", "gene id", "locus id")
 LABEL_COLUMNS = {*ID_COLUMNS, *SYMBOL_COLUMNS, *_NUMBERED_COLUMNS}
 # These describe a feature in words, even where their first cells are empty.
 TEXT_COLUMNS = ("name", "description", "transcript id", "cytoband")
+FEW_ROWS = 10  # In fewer rows than this, distinct values do not show that a column holds ids.
 TOTALS = ("total", "totals", "sum", "grand total")
 # What R, pandas and people call a column of row numbers.
 ROW_NUMBERS = re.compile(r"(x|v1|unnamed|index|level|row ?(id|no|num|number|names?)?|n[or]?)? ?\d?")

@@ -15,7 +15,13 @@ from survproto.errors import UserError, listed
 from survproto.formats import limits
 from survproto.formats.cells import Notation, as_text, is_word, tidy
 from survproto.formats.files import Source, read_parquet, reading
-from survproto.formats.labels import LABEL_COLUMNS, SYMBOL_COLUMNS, TEXT_COLUMNS, column_key
+from survproto.formats.labels import (
+    FEW_ROWS,
+    LABEL_COLUMNS,
+    SYMBOL_COLUMNS,
+    TEXT_COLUMNS,
+    column_key,
+)
 from survproto.formats.rows import RowStream, open_rows
 
 _HEAD_ROWS = 20
@@ -132,7 +138,9 @@ def _split_columns(header: list[str], cells: pa.Array, name: str) -> tuple[np.nd
     keys = [column_key(column) for column in header]
     named = np.array([key in LABEL_COLUMNS for key in keys])
     rows = cells[: _HEAD_ROWS * len(header)].to_numpy(zero_copy_only=False).reshape(-1, len(header))
-    labelled = named.any() or any(len(set(column)) == len(rows) for column in rows.T[text])
+    whole = all(map(str.isdigit, rows[:, 0]))
+    distinct = any(len(set(column)) == len(rows) for column in rows.T[text])
+    labelled = named.any() or (distinct and (len(rows) >= FEW_ROWS or not whole))
     described = text | named | np.isin(keys, TEXT_COLUMNS)
     described[0] |= not (header[0] and labelled)  # Ids may be numbers.
     order = sorted(

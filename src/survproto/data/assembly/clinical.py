@@ -2,8 +2,8 @@
 
 import re
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import replace
 from functools import reduce
+from itertools import chain
 
 import numpy as np
 import pandas as pd
@@ -15,7 +15,7 @@ from survproto.data.assembly.patient_tables import Note, PatientTable, counted, 
 from survproto.data.cohort import DAYS_PER_YEAR, STANDARD_COVARIATES, Outcome
 from survproto.data.ids import Owners
 from survproto.errors import UserError, listed
-from survproto.formats.cells import is_word, tidy
+from survproto.formats.cells import is_word
 from survproto.formats.labels import column_key
 
 # For each covariate of a fitted model its categories, or None if it is numeric.
@@ -31,6 +31,8 @@ _OUTCOME_NAME = re.compile(
     r"|(tumor|cancer|disease free) status|form completion|days to additional)\b"
     r"|^(times?|status|futime|fustat)$"
 )
+# An age may be written as "61 years", or as ">89" or "90+" to keep the oldest patients anonymous.
+_AROUND_AGE = re.compile(r"(?i)(?<=\d) ?(y|yrs?|years?)$|^[>≥]=? ?(?=89|90)|(?<=89|90)\+$")
 _AGE_IN_DAYS = 1000  # A new patient's age above this is in days; below, it may be a slip.
 _OLDEST = 120
 _MAX_CATEGORIES = 6  # More distinct numbers than this make a measurement, whatever else is there.
@@ -49,25 +51,25 @@ def read_columns(
     ranks = pd.Series(map(owners.rank, table.samples), dtype=object)
     first = ranks == ranks.groupby(keys.to_numpy()).transform("min")
     rows = first.to_numpy() & keys.isin(patients)
-    sources = {name: [name] for name in table.cells.columns} | _standard_sources(table)
+    sources = {name: [[name]] for name in table.cells.columns} | _standard_sources(table)
     wanted = set(map(column_key, covariates))
     trained = covariates if isinstance(covariates, Mapping) else {}
     levels = {column_key(name): categories for name, categories in trained.items()}
     columns = {}
-    for name, candidates in sources.items():
-        source = candidates[0]
+    for name, groups in sources.items():
+        source = groups[0][0]
         if name == source and name not in SYNONYMS and column_key(name) in STANDARD_COVARIATES:
             continue  # AGE is here as age.
         try:
             if column_key(name) in levels:
                 # Which column is fullest depends on the other patients, so each takes their first.
-                options = (
-                    _as_trained(table, c, name, levels[column_key(name)]) for c in candidates
-                )
+                categories = levels[column_key(name)]
+                options = (_as_trained(table, c, name, categories) for c in chain(*groups))
                 values = reduce(lambda ours, more: ours.where(ours.notna(), more), options)
             else:
-                if len(candidates) > 1:
-                    source = max(candidates, key=lambda column: table.text(column).count())
+                if groups != [[source]]:
+                    fullest = (max(g, key=lambda c: table.text(c).count()) for g in groups)
+                    source = next((c for c in fullest if table.text(c).count()), source)
                 values = _typed(table, source, name, note)
             values = values.set_axis(keys)[rows].dropna()
             values = values[~pd.MultiIndex.from_arrays([values.index, values]).duplicated()]
@@ -132,8 +134,8 @@ def choose_covariates(columns: pd.DataFrame, names: Sequence[str]) -> pd.DataFra
     return pd.DataFrame(chosen, index=columns.index)
 
 
-def _standard_sources(table: PatientTable) -> dict[str, list[str]]:
-    """For each standard name, the columns that may hold it: its namesake, or synonyms."""
+def _standard_sources(table: PatientTable) -> dict[str, list[list[str]]]:
+    """For each standard name, the columns that may hold it, in groups by order of preference."""
     keys = {column: squashed(column) for column in sorted(set(table.cells))}
     sources = {}
     for name, synonyms in SYNONYMS.items():
@@ -142,17 +144,9 @@ def _standard_sources(table: PatientTable) -> dict[str, list[str]]:
         if namesake := table.find(name):
             groups[0] = [namesake]
         groups = [sorted(group, key=lambda c: "clinical" in keys[c]) for group in groups if group]
-        filled = (g for g in groups if _has_values(table, g))
         if groups:
-            sources[name] = next(filled, groups[0])
+            sources[name] = groups
     return sources
-
-
-def _has_values(table: PatientTable, columns: list[str]) -> bool:
-    return (
-        tidy(pa.array(table.cells[columns].to_numpy().ravel(), pa.string())).null_count
-        < table.cells[columns].size
-    )
 
 
 def _typed(table: PatientTable, source: str, name: str, note: Note) -> pd.Series:
@@ -162,7 +156,7 @@ def _typed(table: PatientTable, source: str, name: str, note: Note) -> pd.Series
     if name in _READERS and (standard := _recode(text, _READERS[name], source, note)) is not None:
         return standard.astype(object if name == "sex" else float)
     if name == "age":
-        table = _without_years(table, source)
+        table = table.without(source, _AROUND_AGE)
         text = table.text(source)
     words = is_word(pa.array(text.dropna().unique().tolist(), pa.string()))
     if words.any() and (words == 0).sum() <= max(_MAX_CATEGORIES, words.sum()):
@@ -206,16 +200,8 @@ def _as_trained(
         return plain.map(_ordinal, na_action="ignore").astype(float).fillna(own_coding)
     if name != "age":
         return pd.Series(table.numbers(source))
-    numbers = pd.Series(_without_years(table, source).numbers(source))
+    numbers = pd.Series(table.without(source, _AROUND_AGE).numbers(source))
     return _in_years(numbers, source, numbers > _AGE_IN_DAYS)
-
-
-def _without_years(table: PatientTable, source: str) -> PatientTable:
-    """The one column, with ``61 years`` as ``61``."""
-    cells = table.cells[[source]].map(
-        lambda cell: re.sub(r"(?i)(?<=\d) ?(y|yrs?|years?)$", "", cell)
-    )
-    return replace(table, cells=cells)
 
 
 def _is_code(ages: pd.Series) -> pd.Series:

@@ -95,7 +95,12 @@ def assemble(
         noted = partial(note, "outcomes")
         outcomes = read_outcomes(tables["survival"], outcome_format, owners, scoring, noted)
     nobody = pd.DataFrame(columns=["id", "time", "event"])
-    known = KnownPatients(nobody if outcomes is None else outcomes, owners, scoring)
+    listed_patients = set(() if outcomes is None else outcomes.index)
+    if scoring and "clinical" in tables:  # New patients need no outcome.
+        listed_patients.update(row_keys(tables["clinical"], owners))
+    known = KnownPatients(
+        nobody if outcomes is None else outcomes, listed_patients, owners, scoring
+    )
     named = [*outcome_format.named_columns, *covariate_names(covariates)]
     read_views = {}
     for view, read in matrices.items():

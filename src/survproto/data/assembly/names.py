@@ -54,9 +54,15 @@ _VOCABULARY = re.compile(rf"{_OUTCOME}|{_QUALIFIER}|{_SMALL_WORD}|\d*(?:{_UNIT})
 _SYMBOL = re.compile(r"[A-Za-z]+\d+(\.\d+)?")
 _FORMER_GENES = {"DSS", "RIN", "SEX"}  # Old arrays have genes of these names.
 _CORE = re.compile(_OUTCOME)
+_OTHER_OUTCOME = re.compile(
+    r"[a-z]{1,4}f[si] (time|status|event|days|months|years)"
+    r"|age (at )?(death|last|event|recurrence|relapse|progression)\b.*"
+)
 # The GDC puts the name of a field's table before it, and Xena after it.
 _GDC_TABLE = r"(?:cases|demographics?|diagnoses|follow_ups|samples|exposures|xena_derived)"
-_DECORATION = re.compile(rf"(?i)^{_GDC_TABLE}\.|\.{_GDC_TABLE}\b|:ch\d$|\([^)]*\d\s*[=:][^)]*\)")
+_DECORATION = re.compile(
+    rf"(?i)^{_GDC_TABLE}\.|\.{_GDC_TABLE}\b|:ch\d$|\([^)]*(\d\s*[=:]|[=:]\s*\d)[^)]*\)"
+)
 
 # The names of the standard clinical columns without their spaces, in order of preference.
 SYNONYMS = {
@@ -70,7 +76,8 @@ SYNONYMS = {
     "stage": (
         r"(ajcc)?pathologic(tumor)?stage|(clinical|figo|tumou?r)stage",
         r"(ajcc|uicc|figo|tnm|overall|path(ologic(al)?|ology)?|clinical|tumou?r|disease|cancer|p|c)*"
-        r"stag(e|ing)(group|atdiagnosis|ajcc|tnm|figo|overall)?|neoplasmdiseasestageamerican\w*",
+        r"stag(e|ing)(group|atdiagnosis|ajcc\d?|tnm|figo|overall)?|figo"
+        r"|neoplasmdiseasestageamerican\w*",
     ),
     "grade": (
         r"(neoplasm)?histologicgrade|tumou?rgrade",
@@ -89,11 +96,12 @@ _SAMPLE_METADATA = re.compile(
     r"(batch|plate|lane|run|site|cent(er|re)|hospital|cohort|study|dataset|fold|split)(id|no|number)?"
     r"|rin|(tumou?r)?(purity|ploidy)|lib(rary)?size|total(reads|counts)|(size|norm)factors?|train"
     r"|(sample|tissue)(type)?(id|code)?|is(fe)?male|is(tumou?r|normal)|(year|date)of\w+|\w+date"
+    r"|n(count|feature)rna|index|unnamed\d+"
 )
 # What HTSeq, STAR and featureCounts append to their counts.
 _COUNT_SUMMARY = re.compile(
     r"(x )?(n )?(no ?feature|ambiguous|too low aqual|not aligned|alignment not unique|unmapped"
-    r"|multimapping)|unassigned \w+"
+    r"|multimapping)|assigned|unassigned \w+"
 )
 _GENE_ANNOTATION = re.compile(
     r"(gene|exon|transcript|effective|eff)? ?(length|width|start|end|strand|gc)( bp| kb| content"
@@ -145,9 +153,7 @@ def is_outcome_name(name: str) -> bool:
         return False
     own = words(name)
     if not all(map(_VOCABULARY.fullmatch, own)) or not any(map(_CORE.fullmatch, own)):
-        return bool(
-            re.fullmatch(r"[a-z]{1,4}f[si] (time|status|event|days|months|years)", " ".join(own))
-        )
+        return bool(_OTHER_OUTCOME.fullmatch(" ".join(own)))
     # One word with a number, such as OS-9 or time_2, is as likely to be a measurement.
     return sum(not word.isdigit() for word in own) > 1 or not (own[1:] or own[0] in _ALSO_GENES)
 

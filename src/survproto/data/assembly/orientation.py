@@ -61,7 +61,8 @@ def orient(
             "be the patients. Give the features names that differ from the ids."
         )
     by_rows = in_rows > in_columns
-    best = int(np.argmax(as_patients if by_rows else as_features))
+    fits = list(zip(as_patients, map(_like_ids, matrix.labels.columns, labels), strict=True))
+    best = fits.index(max(fits)) if by_rows else int(np.argmax(as_features))
     others = [i for i in range(len(labels)) if i != best]
     text_columns = [name for name in matrix.labels.columns[others] if name]
     text_rows = [labels[best][row] for row in matrix.text_rows]
@@ -84,6 +85,11 @@ def orient(
         return Matrix(matrix.name, about, names, matrix.values.T)
     kept = np.delete(np.arange(len(names)), list(matrix.text_rows))
     return Matrix(matrix.name, about, [names[i] for i in kept], matrix.values[kept].T)
+
+
+def _like_ids(name: str, cells: list[str]) -> tuple[bool, bool]:
+    """Ranks the labels of new patients, whom no outcomes name: by name, then as whole numbers."""
+    return names_an_id(name), all(map(str.isdigit, cells)) and not holds_row_numbers(name, cells)
 
 
 def _without_row_numbers(matrix: Matrix, n_patients: Callable[[list[str]], int]) -> Matrix:

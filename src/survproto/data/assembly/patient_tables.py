@@ -1,5 +1,6 @@
 """Tables with a row per patient or sample: outcomes, clinical columns and folds."""
 
+import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
@@ -14,6 +15,7 @@ from survproto.errors import UserError, listed
 from survproto.formats.cells import Notation, as_text, is_word, tidy
 from survproto.formats.dates import is_date
 from survproto.formats.labels import (
+    FEW_ROWS,
     PATIENT_COLUMNS,
     SAMPLE_COLUMNS,
     SUBJECT_COLUMNS,
@@ -71,6 +73,10 @@ class PatientTable:
     def text(self, column: str) -> pd.Series:
         """A column's tidy text, with ``None`` for gaps."""
         return pd.Series(tidy(pa.array(self._raw(column), pa.string())).to_pylist(), dtype=object)
+
+    def without(self, column: str, pattern: re.Pattern[str]) -> Self:
+        """The table of this one column, with a pattern such as a unit removed from its cells."""
+        return replace(self, cells=self.cells[[column]].map(lambda cell: pattern.sub("", cell)))
 
     def numbers(self, column: str, *, whole: bool = False, minus_inf: bool = False) -> np.ndarray:
         """A column as float64, with NaN for gaps. Other text and infinities are refused.
@@ -172,6 +178,11 @@ def _cells(cells: pd.DataFrame, column: str) -> Any:
     return cells[[column]].to_numpy()[:, 0]
 
 
+def _share(cells: pd.DataFrame, column: str, other: str) -> float:
+    """The share of a column's values that another column has too."""
+    return np.isin(_cells(cells, column), _cells(cells, other)).mean()
+
+
 def _patients(cells: pd.DataFrame, sample: str | None) -> str | None:
     """The column of patient ids that has a usual name. TCGA barcodes are preferred to other ids."""
 
@@ -189,21 +200,33 @@ def _patients(cells: pd.DataFrame, sample: str | None) -> str | None:
 def _likely_ids(table: Table) -> str:
     """The first column of distinct words, or else the first column that is not row numbers."""
     cells = table.cells
-    for name, column in cells.items():
-        words = is_word(tidy(pa.array(column.tolist(), pa.string()))) == 1
-        if column[words].nunique() > 0.9 * len(column) and not is_date(column[words].iloc[0]):
-            return str(name)
     first = cells.columns[0]
-    if not holds_row_numbers(first, _cells(cells, first)):
+    numbered = holds_row_numbers(first, _cells(cells, first))
+    # Among a few patients any column of words may be distinct, such as their sex.
+    few = len(cells) < FEW_ROWS
+    n_searched = 1 + numbered if few and first and not is_clinical_name(first) else None
+    for name, column in cells.iloc[:, :n_searched].items():
+        words = is_word(tidy(pa.array(column.tolist(), pa.string()))) == 1
+        distinct = column[words].nunique() > 0.9 * len(column)
+        if distinct and not is_date(column[words].iloc[0]) and not is_clinical_name(str(name)):
+            return str(name)
+    if not numbered:
         return first
-    rivals = [
+    whole = [
         str(name)
         for name, column in cells.iloc[:, 1:].items()
-        if column.is_unique and column.str.isdigit().all() and not is_clinical_name(str(name))
+        if column.is_unique and column.str.isdigit().all()
     ]
-    if named := [name for name in rivals if names_an_id(name)]:
+    if named := [name for name in whole if names_an_id(name)]:
         return named[0]
-    if rivals and rivals[0] == cells.columns[1]:
+    # Ids that are mostly among the row numbers would match the wrong patients unnoticed.
+    rivals = [
+        name
+        for name in whole
+        if not is_clinical_name(name)
+        and (name == cells.columns[1] or (not few and _share(cells, name, first) > 0.5))
+    ]
+    if rivals:
         raise UserError(
             f"{table.name}: the ids may be in the column {rivals[0]!r}, or be the row numbers "
             f"before it. Set dataset.id_column={rivals[0]}, or name the first column 'patient'."

@@ -20,7 +20,7 @@ from survproto.data.ids import (
 from survproto.errors import UserError, listed
 from survproto.formats.labels import TOTALS, column_key
 
-_PRIMARY, _LATER, _METASTASIS, _NORMAL = 1, 2, 6, 11
+_PRIMARY, _LATER, _METASTASIS, _MODEL, _NORMAL = 1, 2, 6, 8, 11
 # For each sample type, the words that describe it and the codes that stand for it alone. The first
 # that fits decides, so "normal adjacent to tumour" is normal.
 _TYPES = {
@@ -30,6 +30,7 @@ _TYPES = {
         r"|\b(non|para|peri|not) ?(tumou?r|cancer|malign|neoplas|carcin)",
         r"n|nt|nb|nl|norm|adj|ctrl|ant|an",
     ),
+    _MODEL: (r"xenograft|cell ?line|organoid|cancer model", r"pdx|pdo"),
     _METASTASIS: (r"\b(?<!non )metasta", r"tm|met|mets"),
     _LATER: (r"\b(recurr|relapse|post ?(treat|therap)|on treatment)", r"tr|post"),
     _PRIMARY: (
@@ -41,6 +42,10 @@ _TYPES = {
 _TYPE_COLUMN = re.compile(
     r"(sample|tissue|specimen)(type|class|kind|source)?(id|code)?|sourcename"
     r"|tumou?rdescriptor|tumou?r(or|vs)?normal|definition|shortlettercode"
+)
+_GROUP_COLUMN = re.compile(
+    r"(sample|tissue|tumou?r)?(group|condition|type|class|category|label|phenotype|source|title)"
+    r"|(disease|sample|tissue)(state|status)?|histology|pathology|diagnosis|tumou?r"
 )
 _FLAG_COLUMN = re.compile(r"is(tumou?r|normal)")
 _FILE_PARTS = re.compile(
@@ -73,23 +78,24 @@ def described_types(cells: pd.DataFrame, patients: Sequence[str], scoring: bool)
     """The sample type that these columns of text give each row, or 0 where they give none.
 
     A column counts if its name says that it holds sample types. Any other counts for a patient
-    whose samples it tells apart and, in training, if it holds nothing but tumour and normal.
+    whose samples it tells apart. In training, one with a name such as ``group`` also counts if it
+    holds nothing but tumour and normal; a finding such as ``cytology: benign`` never does.
     """
     types = np.zeros(len(cells), dtype=int)
     several = pd.Index(patients).has_duplicates
     for name, column in cells.items():
         key = squashed(str(name))
         named = bool(_TYPE_COLUMN.fullmatch(key) or _FLAG_COLUMN.fullmatch(key))
-        values = column.unique()
-        if not named and (is_outcome_name(str(name)) or (len(values) > 9 and not several)):
+        grouping = bool(_GROUP_COLUMN.fullmatch(key)) and not scoring
+        if not named and (not (grouping or several) or is_outcome_name(str(name))):
             continue
-        kinds = column.map({value: _type_of(value, key if named else "") for value in values})
+        kinds = column.map({value: _type_of(value, key if named else "") for value in set(column)})
         kinds = kinds.to_numpy(int)
         if not named and kinds.any():
             known = pd.Series(kinds).where(kinds > 0)
             apart = known.groupby(np.asarray(patients)).transform("nunique").to_numpy() > 1
             throughout = (kinds > 0).mean() > 0.9 and {_PRIMARY, _NORMAL} <= set(kinds)
-            kinds = kinds * (apart | (throughout and not scoring))
+            kinds = kinds * (apart | (throughout and grouping))
         types = np.maximum(types, kinds)
     return types
 
@@ -134,7 +140,7 @@ def choose_samples(
         descriptions: What the matrix itself says about each row, as columns of text.
         values: The measurements.
         filled: Which rows have any value.
-        known: The keys of the patients in the outcomes.
+        known: The keys of the patients in the tables.
         owners: What the tables say about the samples.
         scoring: Whether each patient must be read without regard to the others.
         file: The matrix, for messages.
@@ -213,6 +219,8 @@ def _type_of(cell: str, column: str = "") -> int:
         return _NORMAL if (text in ("1", "true", "yes")) == ("normal" in column) else _PRIMARY
     if column.startswith("sampletype") and re.fullmatch(r"0[1-9]|1[0-4]", text):
         return int(text)
+    if column and re.search(r"(tumou?r|cancer) free", text):  # Elsewhere this is an outcome.
+        return _NORMAL
     if re.search(r"\b(vs|versus)\b", text):  # A two-colour array's tumour and its reference.
         return 0
     fits = (

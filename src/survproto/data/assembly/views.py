@@ -34,11 +34,13 @@ class KnownPatients:
 
     Attributes:
         outcomes: What ``read_outcomes`` gives. It is empty if there are no outcomes.
+        patients: The keys of the patients whom a sample such as P01-T may belong to.
         owners: What the tables say about the samples.
         scoring: Whether a saved model is to score the patients.
     """
 
     outcomes: pd.DataFrame
+    patients: Collection[str]
     owners: Owners
     scoring: bool
 
@@ -75,7 +77,6 @@ def read_view(
     """
     for fact, value in matrix.notes.items():
         note(fact, value)
-    patients = set(known.outcomes.index)
     if not matrix.oriented:
         matrix = orient(matrix, known.outcomes["id"], known.owners, expected, note)
     ids, values = matrix.labels.iloc[:, 0].tolist(), matrix.values
@@ -95,7 +96,7 @@ def read_view(
         matrix.labels.iloc[:, 1:],
         values,
         filled,
-        known=patients,
+        known=known.patients,
         owners=known.owners,
         scoring=known.scoring,
         file=matrix.name,
@@ -128,9 +129,12 @@ def _row_counters(values: np.ndarray, names: list[str]) -> list[int]:
     """The columns that number the rows, even if the rows were sorted or filtered afterwards."""
     n_rows, head = len(values), np.sort(values[:20], axis=0)
     counters = []
+    # Features that R named V1, V2 and so on look like the name of a counter.
+    alike = sum(bool(ROW_NUMBERS.fullmatch(re.sub(r"\d+", "1", column_key(n)))) for n in names[:8])
     possible = (head % 1 == 0).all(axis=0) & (np.diff(head, axis=0) > 0).all(axis=0)
     for i in np.flatnonzero(possible).tolist() if n_rows >= 10 else ():
-        if i < 3 and ROW_NUMBERS.fullmatch(column_key(names[i])):
+        named = ROW_NUMBERS.fullmatch(column_key(names[i])) and not names[i].isdigit()
+        if i < 3 and named and 2 * alike <= len(names[:8]):
             counters.append(i)
         elif head[-1, i] <= n_rows:
             # Among few rows, some gene's counts are 1 to n in some order by chance.

@@ -46,9 +46,9 @@ UNREADABLE = (
     ".xz",
 )
 _NO_DATA = re.compile(
-    r"meta_(?!data)|(readme|licen[cs]e|manifest|notes)\b|gdc_manifest|.*\.(tar|json)\b|.*probemap"
+    r"meta_(?!data)|(readme|licen[cs]e|manifest|notes|md5sums?)\b|gdc_manifest|.*\.(tar|json)\b|.*probemap"
     r"|.*\.(zip|tgz|bak|old|orig|tmp|log|md|ya?ml|py|r|sh|png|jpe?g|svg|pdf|docx?|pptx?|html?|xml|seg|gmt|gtf|bed|summary)(\.gz)?$"
-    r"|.*(cnv_dnacopy|cnv_segment|segment_cnv|allele_cnv|sdrf)"
+    r"|human\.grch.*\.annot\b|.*(cnv_dnacopy|cnv_segment|segment_cnv|allele_cnv|sdrf)"
 )
 # How the benchmark, MLOmics, Xena, cBioPortal, GDC, LinkedOmics and the papers' authors name files.
 _ROLES = {
@@ -56,7 +56,8 @@ _ROLES = {
     "survival": r"survival|^outcomes?$",
     "clinical": r"clinical|phenotype|clin\.merged|tcga-cdr",
     "mirna": r"mirna|mirseq",
-    "mrna": r"[_.]mrna|exp$|^data_(expression|rna_seq)|hiseqv2|\.(star|htseq)_|__rnaseq",
+    "mrna": r"[_.]mrna|exp$|^data_(expression|rna_seq)|hiseqv2|\.(star|htseq)_|__rnaseq"
+    r"|\.rnaseq(v2)?__",
     "methylation": r"methy$|^data_methylation|humanmethylation|\.methylation",
     "cnv": r"_cnv$|^data_cna$|gistic2|\.gene-level_",
     "rppa": r"_rppa",

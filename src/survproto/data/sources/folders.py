@@ -70,6 +70,11 @@ def read_folder(
     listing = find_files(folder, folder_format.files or {}, asked)
     if scoring:
         listing.files.pop("folds", None)
+    if (features or not scoring) and len(listing.files) == 1 and not listing.sample_files:
+        # A cohort's only table holds its features too, even if it is named survival_data.csv.
+        ((role, only),) = listing.files.items()
+        if role in ("survival", "clinical") and not only.path.name.startswith(f"{role}."):
+            listing.files["omics"] = only
     reader = FolderReader(
         listing, folder_format, folder_format.id_column, covariate_names(covariates)
     )
@@ -77,10 +82,12 @@ def read_folder(
     tables = reader.read_tables()
     if "survival" not in tables and not scoring:
         reader.raise_first_fault()
+        columns = [name for table in tables.values() for name in table.cells]
         raise UserError(
             f"{path} has no outcomes. Add survival.csv (patient,time,event), name another file "
             "with dataset.files='{survival:FILE}', or name their columns with "
             "dataset.time_column and dataset.event_column."
+            + (f" The clinical columns are {listed(columns, 40)}." if columns else "")
             + (f" Not used: {listed(listing.unused)}." if listing.unused else "")
         )
     id_keys = {column_key(column) for table in tables.values() for column in table.id_columns}

@@ -67,10 +67,19 @@ def open_series(source: Source, platforms: Sequence[Source]) -> Contents:
 
 
 def _characteristics(cell: str) -> list[tuple[str, str]]:
-    """The ``tag: value`` pairs of a cell. Older series put several in one, between semicolons."""
-    parts = cell.split(";") if all(":" in part for part in cell.split(";")) else [cell]
-    pairs = (re.fullmatch(r"((?:[^:(]|\([^)]*\))+):(.*)", part) for part in parts)
-    return [(pair[1].strip(), pair[2].strip()) for pair in pairs if pair]
+    """The ``tag: value`` pairs of a cell.
+
+    Older series write ``tag=value``, put several pairs in a cell, or put a heading before the tag,
+    as in ``Clinical info: Stage: 2``.
+    """
+    mark = ":" if ":" in cell else "="
+    pattern = re.compile(rf"((?:[^{mark}(]|\([^)]*\))+){mark}(.*)")
+    for parts in (*(re.split(rf"{end}(?![^(]*\))", cell.rstrip(end)) for end in ";,"), [cell]):
+        pairs = [(m[1].strip(), m[2].strip()) for m in map(pattern.fullmatch, parts) if m]
+        if len(pairs) == len(parts) > 1:
+            return pairs
+    inner = (pair for _, value in pairs if ": " in value for pair in _characteristics(value))
+    return [*pairs, *inner]
 
 
 def _platform_of(accession: str, platforms: Sequence[Source]) -> Source | None:

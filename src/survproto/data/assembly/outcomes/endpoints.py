@@ -5,15 +5,30 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
 from typing import Any, Literal, NamedTuple
 
-from survproto.data.assembly.names import OVERALL_SURVIVAL, endpoint_in, without_unit, words
+import pandas as pd
+
+from survproto.data.assembly.names import (
+    OVERALL_SURVIVAL,
+    endpoint_in,
+    squashed,
+    unit_in,
+    without_unit,
+    words,
+)
 from survproto.data.assembly.outcomes.status import holds_statuses
 from survproto.data.assembly.patient_tables import PatientTable
 from survproto.errors import UserError, listed
+from survproto.formats.dates import is_date
 from survproto.signatures import check_types
 
 # Names without their spaces and units of time, in order of preference.
 _OS = "(os|overallsurv(ival)?)"
-_OS_TIMES = ("ostime", "overallsurvival", "os", f"{_OS}(time|duration)?|(t|time){_OS}")
+_OS_TIMES = (
+    "ostime",
+    "overallsurvival",
+    "os",
+    f"{_OS}(followup)?(time|duration|delay)?|(t|time){_OS}",
+)
 _OS_EVENTS = (
     "osstatus",
     "osevent",
@@ -23,11 +38,14 @@ _OS_EVENTS = (
     rf"{_OS}(status|event|indicator|cens\w*|cnsr|dea(d|th))|(e|event|status){_OS}",
 )
 _TIMES = ("time", "times", "survivaltime", "survivaltimes", "survival", "futime", "duration")
-_LOOSE_TIMES = (r"surv(time)?|(followup|fup?)(time|duration)?|time(to)?(event|surv(ival)?)|aval|",)
+_LOOSE_TIMES = (
+    r"surv(time)?|(followup|fup?)(time|duration)?|time(to)?(event|surv(ival)?)|aval|",
+    r"timetodeath|(time)?(to|before|until)death(or)?(censor(ing)?|last(contact|followup))",
+)
 _DEATHS = ("death", "dead", "vitalstatus", r"(is)?(died|deceased|dead)|death(event|status)")
 _EVENTS = ("event", "status", "eventobserved", "death", "dead", "fustat", *_DEATHS[2:])
 _LOOSE_EVENTS = (
-    r"surv(ival)?(status|event)|patientstatus|events|outcome",
+    r"surv(ival)?(status|event)|(patient|followup)status|events|outcome",
     r"(is)?(alive|living|survived|censor(ed|ing|ship)?)|cens|cnsr",
 )
 _DEATH = ("deathto", "todeath", "(date(of)?)?death(date|dt)?|dod|dthdt")
@@ -121,9 +139,9 @@ class OutcomeFormat:
         """The column of dates that follow-up is counted from."""
         if self.start_column:
             return table.find(self.start_column)
-        dated = [column for column in table.cells if names_a_date(column)]
         for pattern in _STARTS:
-            if found := [c for c in dated if re.fullmatch(pattern, "".join(words(c)))]:
+            named = (c for c in table.cells if re.fullmatch(pattern, squashed(c)))
+            if found := [column for column in named if holds_dates(table, column)]:
                 return found[0] if len(found) == 1 else None
         return None
 
@@ -164,9 +182,15 @@ def find_endpoint(table: PatientTable, format: OutcomeFormat) -> Endpoint:
     return endpoint
 
 
-def names_a_date(column: str) -> bool:
-    """Whether a column's name says that it holds dates."""
-    return bool(re.search(r"^date|date$|dt$|^dod$", "".join(words(column))))
+def holds_dates(table: PatientTable, column: str) -> bool:
+    """Whether a column's cells are written as dates, or its name says that its numbers are."""
+    cells = table.text(column).dropna()
+    if 2 * cells.map(is_date).sum() > len(cells):
+        return True
+    # A date may be stored as a count of days since 1900, 1960 or 1970.
+    serial = not (pd.to_numeric(cells, errors="coerce") < 3000).any()
+    named = re.search(r"^date|date$|dt$|^dod$", squashed(column)) and not unit_in(column)
+    return bool(named) and serial
 
 
 def _stem(column: str) -> str:
@@ -194,11 +218,12 @@ def _usual_columns(table: PatientTable, times: list[str], status: str | None) ->
         )
 
     def first_status(patterns: Sequence[str], taken: list[str | None]) -> str | None:
-        found = (name for p in patterns for name in bare if re.fullmatch(p, "".join(words(name))))
+        found = (name for p in patterns for name in bare if re.fullmatch(p, squashed(name)))
         return status or next((name for name in found if name not in taken), None)
 
     pair = [first_time(_DEATH), first_time(_LAST_CONTACT)]
-    if len({names_a_date(name or "") for name in pair}) > 1:  # One is a date and one a duration.
+    dated = [name for name in pair if name and holds_dates(table, name)]
+    if len(dated) == 1:  # A date of last contact may serve alone, but never beside a duration.
         pair = [None]
     any_status = (*_EVENTS, *_OS_EVENTS, *_LOOSE_EVENTS)
     families: list[tuple[list[str | None], Sequence[str]]] = [
@@ -208,12 +233,13 @@ def _usual_columns(table: PatientTable, times: list[str], status: str | None) ->
         ([first_time(_OS_TIMES)], (*_DEATHS, *any_status)),
         (pair, (*_DEATHS[::-1], *any_status)),
         ([first_time((*_TIMES, *_LOOSE_TIMES))], any_status),
+        ([None] if first_time(_DEATH) else [*dated] or [None], any_status),
     ]
     for usual, events in families:
         chosen: list[str | None] = [*times] or usual
         if all(chosen) and (event := first_status(events, chosen)):
             return Endpoint(list(map(str, chosen)), event)
     chosen = [*times] or pair
-    if len(chosen) == 2 and all(name and names_a_date(name) for name in chosen):
+    if len(chosen) == 2 and all(name and holds_dates(table, name) for name in chosen):
         return Endpoint(list(map(str, chosen)), None)
     return None

@@ -68,6 +68,12 @@ def find_leaks(
             for i in np.flatnonzero(np.abs(_correlation(flags, target)[0]) >= 0.4):
                 if _tells(flags[:, i], target, chance / len(coded), exceptions):
                     statuses.append(int(columns[i]))
+        # A label such as "lived five years" changes once along the times.
+        for i in np.flatnonzero(np.abs(_correlation(flags, np.arange(len(rows)))[0]) >= 0.4):
+            flag = flags[:, i][~np.isnan(flags[:, i])]
+            once = np.count_nonzero(np.diff(flag)) == 1
+            if once and _tells(flag, flag > 0, _CHANCE / len(coded), exceptions=-1):
+                statuses.append(int(columns[i]))
     return sorted({*times, *statuses})
 
 

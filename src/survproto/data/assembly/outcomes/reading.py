@@ -73,7 +73,7 @@ def read_outcomes(
 
 def check_losses(outcomes: pd.DataFrame, name: str) -> None:
     """Refuse outcomes whose gaps fall on one status, because the rest would misstate survival."""
-    lost = outcomes["time"].isna()
+    lost = ~(outcomes["time"] > 0)  # Some tables write 0 where they have no time.
     groups = {"censored": outcomes["status"] == 0, "with the event": outcomes["status"] == 1}
     shares = {label: lost[rows].sum() / max(rows.sum(), 1) for label, rows in groups.items()}
     for label, rows in groups.items():

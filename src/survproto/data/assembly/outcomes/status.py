@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from survproto.data.assembly.names import words
+from survproto.data.assembly.names import squashed, words
 from survproto.data.assembly.patient_tables import Note, PatientTable
 from survproto.errors import UserError, listed
 from survproto.formats.cells import as_text, tidy
@@ -18,17 +18,18 @@ _ANSWERS = {
 }
 _WORDS = {
     **dict.fromkeys(["dead", "deceased", "died", "death", "event"], 1.0),
-    **dict.fromkeys(["alive", "living", "censored", "censor", "no event"], 0.0),
+    **dict.fromkeys(["alive", "living", "censored", "censor", "no event", "no death"], 0.0),
 }
 _MEANINGS = _ANSWERS | _WORDS
 # A column's name may explain its codes, as in "status (0=dead, 1=alive)".
 _LEGEND = re.compile(r"(\d)\s*[=:]\s*([a-z]+(?: event)?)|([a-z]+(?: event)?)\s*[=:]\s*(\d)")
 _SAYS_ALIVE = re.compile(
-    r"(is |still |patient )?(alive|living|surviv(ed|or|ing))"
-    r"|(not?|non) ?(dead|death|event|relapse|recurrence|progression)"
+    r"(is|still|patient)?(alive|living|surviv(ed|or|ing))"
+    r"|(not?|non)(dead|death|event|relapse|recurrence|progression)"
 )
+_SAYS_EVENT = re.compile(r"yes|true|relapse|recurr|progress|metasta")
 _EITHER_WAY = re.compile(
-    r"\b(cens\w*|cnsr|alive|living|surviv(ed|or|ing)|not?|non|without|ned|remission)\b"
+    r"cens|cnsr|alive|living|surviv(ed|or|ing)|\b(not?|non|without|ned|remission|lost)\b"
     r"|free$|^surv(ival)?( \d.*)?$"
 )
 
@@ -70,16 +71,17 @@ def _key(value: object) -> str:
 
 def _codes(column: str) -> dict[str, float]:
     """What 1, 0, yes and no mean under this name. Where the name leaves it open, nothing does."""
-    legend = {a or d: _WORDS.get(b or c) for a, b, c, d in _LEGEND.findall(column.casefold())}
-    if codes := {code: meaning for code, meaning in legend.items() if meaning is not None}:
+    legend = {a or d: b or c for a, b, c, d in _LEGEND.findall(column.casefold())}
+    if codes := {code: _WORDS[word] for code, word in legend.items() if word in _WORDS}:
         if len(legend) == 1 and set(codes) < {"0", "1"}:  # "1=alive" says what 0 is too.
             codes |= {str(1 - int(code)): 1 - meaning for code, meaning in codes.items()}
         return codes
-    name = " ".join(words(column))
+    if _EITHER_WAY.search(legend.get("1", "")) or _SAYS_EVENT.match(legend.get("0", "")):
+        return {}
     # CDISC's CNSR is 0 for the event. Columns named "censored" are coded both ways round.
-    if name == "cnsr" or _SAYS_ALIVE.fullmatch(name):
+    if squashed(column) == "cnsr" or _SAYS_ALIVE.fullmatch(squashed(column)):
         return {answer: 1 - meaning for answer, meaning in _ANSWERS.items()}
-    return {} if _EITHER_WAY.search(name) or "censor" in column.casefold() else _ANSWERS
+    return {} if _EITHER_WAY.search(" ".join(words(column))) else _ANSWERS
 
 
 def _usual_meaning(key: str, codes: Mapping[str, float]) -> float | None:

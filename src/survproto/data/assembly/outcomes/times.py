@@ -1,22 +1,21 @@
 """Reading follow-up in days, from durations in any unit or from dates."""
 
-import logging
+import re
 
 import numpy as np
 import pandas as pd
 
 from survproto.data.assembly.names import unit_in
-from survproto.data.assembly.outcomes.endpoints import OutcomeFormat, names_a_date
+from survproto.data.assembly.outcomes.endpoints import OutcomeFormat, holds_dates
 from survproto.data.assembly.patient_tables import Note, PatientTable
 from survproto.data.cohort import DAYS_PER_YEAR
 from survproto.errors import UserError, listed
-from survproto.formats.dates import day_numbers, is_date
+from survproto.formats.dates import day_numbers
 from survproto.formats.labels import column_key
-
-log = logging.getLogger(__name__)
 
 DAYS_PER_UNIT = {"days": 1.0, "weeks": 7.0, "months": DAYS_PER_YEAR / 12, "years": DAYS_PER_YEAR}
 _CODES_FOR_UNKNOWN = (999, 9999, 99999)  # These are gaps where they would be over 20 years.
+_UNIT_IN_CELL = re.compile(r"(?i)(?<=\d) ?(day|week|month|year)s?$")
 _LONGEST_YEARS = 100
 _LONGEST_MEDIAN_YEARS = 30
 _MIN_PATIENTS = 10  # Fewer times than this say nothing by their spread.
@@ -27,7 +26,7 @@ def read_days(
 ) -> list[np.ndarray]:
     """Each of these columns in days, with NaN for gaps. Impossible times are refused."""
     stated = True
-    if any(_holds_dates(table, column) for column in columns):
+    if any(holds_dates(table, column) for column in columns):
         days = _since_start(table, columns, format, note)
     else:
         units = [_unit(table, column, format) for column in columns]
@@ -36,22 +35,14 @@ def read_days(
             unit = unit or next(filter(None, units), None)
             note(f"unit of {column}", unit or "days, since none is stated")
             factor = DAYS_PER_UNIT[unit or "days"]
-            times = table.numbers(column, whole=factor == 1, minus_inf=True)
+            bare = table.without(column, _UNIT_IN_CELL)
+            times = bare.numbers(column, whole=factor == 1, minus_inf=True)
             unknown = np.isin(times, _CODES_FOR_UNKNOWN) & (times * factor > 20 * DAYS_PER_YEAR)
             days.append(np.where(unknown, np.nan, times * factor))
     place = f"{table.name}, column {' or '.join(map(repr, columns))}"
     latest = np.where(table.patients == "", np.nan, np.fmax.reduce(days))
     _check_range(latest, table, place, stated, scoring)
     return days
-
-
-def _holds_dates(table: PatientTable, column: str) -> bool:
-    cells = table.text(column).dropna()
-    if 2 * cells.map(is_date).sum() > len(cells):
-        return True
-    # A date may be stored as a count of days since 1900, 1960 or 1970.
-    serial = not (pd.to_numeric(cells, errors="coerce") < 3000).any()
-    return names_a_date(column) and not unit_in(column) and serial
 
 
 def _since_start(
@@ -71,8 +62,8 @@ def _since_start(
 
 
 def _unit(table: PatientTable, column: str, format: OutcomeFormat) -> str | None:
-    """The unit that a column's name, a column beside it or the settings state."""
-    stated = [column]
+    """The unit that a column's name, its cells, a column beside it or the settings state."""
+    stated = [column, *table.text(column).str.extract(_UNIT_IN_CELL)[0].dropna().unique()]
     stem = column_key(column).removesuffix(" time")
     for name in (f"{column} unit", f"{stem} unit", f"{column}u"):  # As in OS.unit and AVALU.
         if unit_column := table.find(name):
@@ -101,20 +92,20 @@ def _check_range(
             f"{place}: the follow-up of {table.samples[np.nanargmax(days)]!r} is "
             f"{longest / DAYS_PER_YEAR:.0f} years. Are these dates, or in another unit? {remedy}"
         )
-    many = len(known) >= _MIN_PATIENTS and not scoring
+    many = len(known) >= _MIN_PATIENTS
     calendar_years = known.min() > 1950 and longest < 2100 and not (known % 1).any()
     if many and (calendar_years or median > _LONGEST_MEDIAN_YEARS * DAYS_PER_YEAR):
         raise UserError(
             f"{place}: times from {known.min():g} to {longest:g} days are no follow-up. Are these "
             f"dates, calendar years or ages, or in another unit? {remedy}"
         )
+    if unit_stated or (scoring and not many):  # A few new patients may all have short times.
+        return
+    longest = max(known[~np.isin(known, _CODES_FOR_UNKNOWN)], default=longest)
     # Thirty years in months pass 365 too, but they have fractions and most lie far below it.
     like_months = many and longest < 600 and median < 150 and (known % 1 > 0).mean() > 0.5
-    if not unit_stated and (longest < 365 or like_months):
-        message = (
+    if longest < 365 or like_months:
+        raise UserError(
             f"{place}: no unit is stated, and the longest follow-up is only {longest:g}. Set "
             "dataset.time_unit to days, weeks, months or years."
         )
-        if not scoring:
-            raise UserError(message)
-        log.warning(f"{message} Until then the times are read as days.")
