@@ -132,3 +132,17 @@ def test_an_impossible_age_is_a_gap(folder, covariates, age):
         60,
         70,
     ]
+
+
+@pytest.mark.parametrize(
+    ("age", "stage"),
+    [
+        ("patient.age_at_initial_pathologic_diagnosis", "patient.stage_event.pathologic_stage"),
+        ("AgeAtBiopsy", "FIGO"),
+        ("Age at study entry", "ann_arbor_clinical_stage"),
+    ],
+)
+def test_further_names_of_age_and_stage(folder, age, stage):
+    path = folder({"clinical.csv": f"patient,{age},{stage}\nA,90+,II\nB,50,IV\nC,60,I\n"})
+    covariates = load(path=path, covariates="standard").covariates
+    assert covariates.to_dict("list") == {"age": [90, 50, 60], "stage": [2, 4, 1]}

@@ -61,7 +61,8 @@ _OTHER_OUTCOME = re.compile(
 # The GDC puts the name of a field's table before it, and Xena after it.
 _GDC_TABLE = r"(?:cases|demographics?|diagnoses|follow_ups|samples|exposures|xena_derived)"
 _DECORATION = re.compile(
-    rf"(?i)^{_GDC_TABLE}\.|\.{_GDC_TABLE}\b|:ch\d$|\([^)]*(\d\s*[=:]|[=:]\s*\d)[^)]*\)"
+    r"(?i)^patient\.(stage_event\.)?(?=[a-z]+_)"  # Firehose keeps the paths of TCGA's XML.
+    rf"|^{_GDC_TABLE}\.|\.{_GDC_TABLE}\b|:ch\d$|\([^)]*(\d\s*[=:]|[=:]\s*\d)[^)]*\)"
 )
 
 # The names of the standard clinical columns without their spaces, in order of preference.
@@ -69,14 +70,15 @@ SYNONYMS = {
     "age": (
         r"ageatinitialpathologicdiagnosis|ageat(diagnosis|index)|diagnosisage",
         r"(patient)?age(at)?(initial|earliest|first)?(diagnosis|diag|dx|surgery|enroll?ment"
-        r"|baseline|entry|operation)?(in)?(years?|yrs?|y|months|days)?|yearstobirth",
+        r"|baseline|(study)?entry|operation|resection|biopsy|inclusion|randomi[sz]ation|onset)?"
+        r"(in)?(years?|yrs?|y|months|days)?|yearstobirth",
         r"daystobirth|birthdaysto",
     ),
     "sex": (r"gender", r"(patient|biological)(sex|gender)|sexatbirth"),
     "stage": (
         r"(ajcc)?pathologic(tumor)?stage|(clinical|figo|tumou?r)stage",
-        r"(ajcc|uicc|figo|tnm|overall|path(ologic(al)?|ology)?|clinical|tumou?r|disease|cancer|p|c)*"
-        r"stag(e|ing)(group|atdiagnosis|ajcc\d?|tnm|figo|overall)?|figo"
+        r"(ajcc\d?|uicc|figo|tnm|annarbor|in?ss|overall|path(ologic(al)?|ology)?|clinical|tumou?r"
+        r"|disease|cancer|p|c)*stag(e|ing)(group|at(diagnosis|dx)|ajcc\d?|tnm|figo|overall)?|figo"
         r"|neoplasmdiseasestageamerican\w*",
     ),
     "grade": (
