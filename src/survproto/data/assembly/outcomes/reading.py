@@ -5,14 +5,12 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from survproto.data.assembly.endpoints import OutcomeFormat, find_endpoint, outcome_settings
+from survproto.data.assembly.endpoints import OutcomeFormat, find_endpoint
+from survproto.data.assembly.outcomes.status import read_events
+from survproto.data.assembly.outcomes.times import read_days
 from survproto.data.assembly.patient_tables import Note, PatientTable, collapse, counted, row_keys
-from survproto.data.assembly.status import read_events
-from survproto.data.assembly.times import read_days
 from survproto.data.ids import Owners, sample_rank
 from survproto.errors import UserError, listed
-
-__all__ = ["OutcomeFormat", "check_losses", "outcome_settings", "read_outcomes"]
 
 _MAX_LOSS_GAP = 0.3  # The most by which the shares of events and of censored patients lost differ.
 
@@ -75,7 +73,7 @@ def read_outcomes(
 
 def check_losses(outcomes: pd.DataFrame, name: str) -> None:
     """Refuse outcomes whose gaps fall on one status, because the rest would misstate survival."""
-    lost = outcomes["time"].isna()
+    lost = ~(outcomes["time"] > 0)  # Some tables write 0 where they have no time.
     groups = {"censored": outcomes["status"] == 0, "with the event": outcomes["status"] == 1}
     shares = {label: lost[rows].sum() / max(rows.sum(), 1) for label, rows in groups.items()}
     for label, rows in groups.items():

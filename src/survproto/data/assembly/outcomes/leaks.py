@@ -9,7 +9,7 @@ import math
 import numpy as np
 import pandas as pd
 
-from survproto.data.assembly.times import DAYS_PER_UNIT
+from survproto.data.assembly.outcomes.times import DAYS_PER_UNIT
 
 _CHANCE = 1e-4  # How often a rule may find a leak in a matrix of noise.
 _MAX_PER_STATUS = 250  # This many events and censored patients are evidence enough.
@@ -68,6 +68,12 @@ def find_leaks(
             for i in np.flatnonzero(np.abs(_correlation(flags, target)[0]) >= 0.4):
                 if _tells(flags[:, i], target, chance / len(coded), exceptions):
                     statuses.append(int(columns[i]))
+        # A label such as "lived five years" changes once along the times.
+        for i in np.flatnonzero(np.abs(_correlation(flags, np.arange(len(rows)))[0]) >= 0.4):
+            flag = flags[:, i][~np.isnan(flags[:, i])]
+            once = np.count_nonzero(np.diff(flag)) == 1
+            if once and _tells(flag, flag > 0, _CHANCE / len(coded), exceptions=-1):
+                statuses.append(int(columns[i]))
     return sorted({*times, *statuses})
 
 
