@@ -1,8 +1,9 @@
 # @package _global_
-# Crossing: the targets are the detached online codes.
+# Crossing: the contrastive targets are the online codes, without gradient.
 defaults:
   - slcgf
 
 name: slcgf_no_ema
 model:
-  encoder: {momentum: null}
+  # With no moving average to read, the fusion reads the online codes.
+  encoder: {momentum: null, branch: online}

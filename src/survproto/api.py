@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from survproto.concordance import harrell_c
 from survproto.config import build, compose
-from survproto.data.assembly.endpoints import OutcomeFormat, outcome_settings
+from survproto.data.assembly.outcomes.endpoints import OutcomeFormat, outcome_settings
 from survproto.data.cohort import Cohort
 from survproto.data.ids import patient_key
 from survproto.data.recognition import KnownPatients

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from survproto.config import build, build_untrusted
-from survproto.data.assembly.endpoints import outcome_settings
+from survproto.data.assembly.outcomes.endpoints import outcome_settings
 from survproto.data.cohort import Cohort
 from survproto.data.sources import load
 from survproto.errors import UserError, listed

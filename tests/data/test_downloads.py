@@ -5,12 +5,14 @@ import hashlib
 import io
 import os
 import shutil
+import socket
 import subprocess
 import sys
 import threading
 import zipfile
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
+from types import SimpleNamespace
 
 import pandas as pd
 import pytest
@@ -54,6 +56,7 @@ class Handler(BaseHTTPRequestHandler):
 def server(monkeypatch):
     monkeypatch.delenv("SURVPROTO_DATA", raising=False)
     monkeypatch.setenv("no_proxy", "127.0.0.1")
+    monkeypatch.setattr("pooch.core.time", SimpleNamespace(sleep=lambda seconds: None))
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
         server.url, server.requests, server.cut = (
             f"http://127.0.0.1:{server.server_port}",
@@ -110,8 +113,18 @@ def test_a_cut_connection_leaves_nothing_and_can_be_retried(server, cache):
     with pytest.raises(UserError, match=f"Could not download {server.url}/ovarian.zip"):
         load("ovarian", mirror=server.url)
     assert cached(cache) == []
+    assert server.requests == ["/ovarian.zip"] * 3
     server.cut = False
     assert len(load("ovarian", mirror=server.url)) == 2
+
+
+def test_a_server_that_never_answers_is_given_up(server, monkeypatch):
+    monkeypatch.setattr(downloads, "TIMEOUT", 0.05)
+    with (
+        socket.create_server(("127.0.0.1", 0)) as silent,
+        pytest.raises(UserError, match="Timeout"),
+    ):
+        load("ovarian", mirror=f"http://127.0.0.1:{silent.getsockname()[1]}")
 
 
 def test_a_wrong_checksum_leaves_nothing(server, cache):

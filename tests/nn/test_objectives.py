@@ -136,9 +136,15 @@ def test_kmeans_from_a_warm_start_matches_scikit_learn(capfd):
     assert capfd.readouterr().err == ""
 
 
+def test_kmeans_stays_on_the_cpu_with_its_points(monkeypatch):
+    monkeypatch.setattr("faiss.get_num_gpus", lambda: 1)  # The CPU build says so on Apple silicon.
+    kmeans = KMeans("auto")
+    assert kmeans(torch.randn(9, 2), 2).shape == (2, 2)
+    assert kmeans.device == "cpu"
+
+
 def test_kmeans_refuses_an_absent_gpu(monkeypatch):
     monkeypatch.setattr("faiss.get_num_gpus", lambda: 0)
-    assert KMeans("auto").device == "cpu"
     with pytest.raises(UserError, match="FAISS sees none"):
         KMeans("gpu")(torch.randn(9, 2), 2)
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from survproto.data.assembly.endpoints import OutcomeFormat
+from survproto.data.assembly.outcomes.endpoints import OutcomeFormat
 from survproto.data.cohort import DAYS_PER_YEAR, Cohort, Fact
 from survproto.data.sources.frames import cohort_from_frames
 from survproto.errors import UserError

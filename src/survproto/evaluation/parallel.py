@@ -39,7 +39,7 @@ def run_jobs(
     """
     # A forked worker inherits the libraries and the cohort for free, but OpenMP's threads do not
     # survive a fork, nor do CUDA and the threads that autograd starts wherever it sees a GPU.
-    fork = sys.platform == "linux" and threads == 1 and not torch.cuda.device_count()
+    fork = sys.platform == "linux" and threads == 1 and not torch.cuda.is_available()
     workers = min(len(jobs), workers or n_gpus or (cpu_count() if fork else 1))
     if workers <= 1:
         yield from (with_threads(job, threads) for job in jobs)

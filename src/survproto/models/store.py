@@ -10,7 +10,7 @@ from typing import Any, Self
 import numpy as np
 import safetensors.numpy
 
-from survproto.data.assembly.endpoints import outcome_settings
+from survproto.data.assembly.outcomes.endpoints import outcome_settings
 from survproto.data.cohort import Cohort
 from survproto.data.recognition import KnownPatients
 from survproto.errors import UserError

@@ -1,6 +1,6 @@
 """K-means in FAISS: tensors in, tensors out."""
 
-from functools import cache, cached_property
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -14,7 +14,8 @@ class KMeans:
     """Euclidean k-means on the GPU or the CPU.
 
     Args:
-        device: ``cpu``, ``gpu``, or ``auto`` for the GPU if this FAISS build sees one.
+        device: ``cpu``, ``gpu``, or ``auto`` for the GPU if the points are on one and FAISS can use
+            it. The attribute of this name says where the last clustering ran.
         iterations: The number of iterations from each start.
         restarts: The number of starts to choose from, when no centroids are given to start at.
     """
@@ -25,9 +26,9 @@ class KMeans:
         if min(iterations, restarts) < 1:
             raise UserError("K-means needs at least 1 iteration and 1 restart.")
         self.wanted, self.iterations, self.restarts = device, iterations, restarts
+        self.device = "cpu"
 
-    @cached_property
-    def device(self) -> str:
+    def _choose_device(self, points: Tensor) -> str:
         """``gpu`` or ``cpu``. FAISS itself would fall back to the CPU without a word."""
         import faiss  # It must be imported after torch, and only training needs it.
 
@@ -36,13 +37,14 @@ class KMeans:
                 "K-means was asked to use a GPU, but FAISS sees none. On a machine that has one, "
                 "`make install-gpu` installs faiss-gpu; otherwise leave the device at auto."
             )
-        return "gpu" if self.wanted != "cpu" and faiss.get_num_gpus() else "cpu"
+        follows = self.wanted == "auto" and points.is_cuda and faiss.get_num_gpus()
+        return "gpu" if self.wanted == "gpu" or follows else "cpu"
 
     def __call__(self, points: Tensor, k: int, start: Tensor | None = None) -> Tensor:
         """The ``(k, d)`` centroids of ``(n, d)`` points, seeded from torch's generator."""
         import faiss
 
-        x = _as_array(points)
+        self.device, x = self._choose_device(points), _as_array(points)
         if not np.isfinite(x).all():
             raise UserError("Training diverged: the codes are not finite. Lower the learning rate.")
         clustering = faiss.Clustering(x.shape[1], k)

@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 
 from survproto.data.assembly.clinical import choose_covariates, read_columns, restatement
-from survproto.data.assembly.endpoints import OutcomeFormat
 from survproto.data.assembly.names import words
 from survproto.data.assembly.outcomes import check_losses, read_outcomes
+from survproto.data.assembly.outcomes.endpoints import OutcomeFormat
 from survproto.data.assembly.patient_tables import (
     Note,
     PatientTable,

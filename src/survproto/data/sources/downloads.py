@@ -50,6 +50,8 @@ CHECKSUMS = {
     "KIRP_Methy.csv": "4fbfbfa8f79c8adbca989423cf4d0d78eed27444c950f300a5ab11d6a7f80362",
     "survival_KIRP.csv": "d7abc9b28def50f76cabb4913ae2b510ac56b87e0dacdd9ac35ed989bcb4c71c",
 }
+RETRIES = 2
+TIMEOUT = 60  # seconds without an answer
 
 
 class _Origin(NamedTuple):
@@ -113,8 +115,10 @@ def _download(url: str, folder: Path) -> Path:
     file = folder / PurePosixPath(url).name
     by_hand = f"Try again, or download it by other means and save it as {file}."
     try:
-        downloader = pooch.HTTPDownloader(progressbar=True, chunk_size=1 << 16)
-        pooch.retrieve(url, CHECKSUMS.get(file.name), file.name, folder, downloader=downloader)
+        registry, urls = {file.name: CHECKSUMS.get(file.name)}, {file.name: url}
+        source = pooch.Pooch(folder, "", registry, urls, retry_if_failed=RETRIES)
+        downloader = pooch.HTTPDownloader(progressbar=True, chunk_size=1 << 16, timeout=TIMEOUT)
+        source.fetch(file.name, downloader=downloader)
     except requests.RequestException as error:
         reason = error if isinstance(error, requests.HTTPError) else type(error).__name__
         raise UserError(f"Could not download {url} ({reason}). {by_hand}") from error

@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
-from survproto.data.assembly.endpoints import OutcomeFormat
 from survproto.data.assembly.joining import (
     TABLES,
     Features,
@@ -14,6 +13,7 @@ from survproto.data.assembly.joining import (
     choose_views,
     covariate_names,
 )
+from survproto.data.assembly.outcomes.endpoints import OutcomeFormat
 from survproto.data.assembly.patient_tables import counted
 from survproto.data.cohort import Cohort, Fact
 from survproto.data.sources.discovery import find_files

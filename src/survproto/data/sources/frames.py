@@ -5,8 +5,8 @@ from functools import partial
 
 import pandas as pd
 
-from survproto.data.assembly.endpoints import OutcomeFormat
 from survproto.data.assembly.joining import Features, assemble, choose_views
+from survproto.data.assembly.outcomes.endpoints import OutcomeFormat
 from survproto.data.assembly.patient_tables import PatientTable
 from survproto.data.cohort import Cohort
 from survproto.errors import UserError

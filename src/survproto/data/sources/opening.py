@@ -5,11 +5,11 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import TypeVar
 
-from survproto.data.assembly.endpoints import OutcomeFormat
 from survproto.data.assembly.joining import (
     TABLES,
 )
 from survproto.data.assembly.names import is_clinical_name, names_an_id
+from survproto.data.assembly.outcomes.endpoints import OutcomeFormat
 from survproto.data.assembly.patient_tables import PatientTable, find_ids, stack
 from survproto.data.ids import patient_key
 from survproto.data.sources.discovery import Listing, is_unreadable, label, usual_role

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from survproto.data.assembly.endpoints import OutcomeFormat, find_endpoint
+from survproto.data.assembly.outcomes.endpoints import OutcomeFormat, find_endpoint
 from survproto.data.assembly.outcomes.status import read_events
 from survproto.data.assembly.outcomes.times import read_days
 from survproto.data.assembly.patient_tables import Note, PatientTable, collapse, counted, row_keys

@@ -5,8 +5,8 @@ import re
 import numpy as np
 import pandas as pd
 
-from survproto.data.assembly.endpoints import OutcomeFormat, holds_dates
 from survproto.data.assembly.names import unit_in
+from survproto.data.assembly.outcomes.endpoints import OutcomeFormat, holds_dates
 from survproto.data.assembly.patient_tables import Note, PatientTable
 from survproto.data.cohort import DAYS_PER_YEAR
 from survproto.errors import UserError, listed
