@@ -27,8 +27,8 @@ trainer:
   batch_size: 64
   precision: 32-true
   compile: false
-  callbacks: {}  # Lightning callbacks by name, each with a _target_
-  loggers: {}  # likewise
+  callbacks: null  # Lightning callbacks, by name or in a list, each with a _target_
+  loggers: null  # likewise
 
 device: auto
 workers: null  # fits at once; null is one per core, or per GPU

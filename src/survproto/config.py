@@ -133,7 +133,8 @@ def build(node: Mapping[str, Any], **arguments: Any) -> Any:
     except InstantiationException as error:
         if isinstance(error.__cause__, UserError):
             raise error.__cause__ from None
-        raise UserError(f"{node['_target_']} cannot be built: {error.__cause__}") from error
+        hint = ". A plugin's YAML needs _partial_: true" * ("'layout'" in str(error.__cause__))
+        raise UserError(f"{node['_target_']} cannot be built: {error.__cause__}{hint}") from error
     return make(**arguments)
 
 
@@ -193,7 +194,9 @@ def build_untrusted(node: Mapping[str, Any], allow: Sequence[str] = ()) -> Any:
         try:
             found = get_object(target)
         except ImportError as error:
-            raise UserError(f"The saved model needs {target}, which is not installed.") from error
+            raise UserError(
+                f"The saved model needs {target}, which fails: {error.__cause__ or error}"
+            ) from error
         # A trusted module also gives a path to everything that it imports.
         if not (isinstance(found, type) and f"{found.__module__}.".startswith(trusted)):
             raise UserError(f"The saved model names {target}, which is no estimator or plugin.")

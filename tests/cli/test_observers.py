@@ -70,6 +70,7 @@ def test_early_stopping_ends_each_fit_on_its_own(cli):
     stopping = {"monitor": "validation/c_index", "mode": "max", "patience": 2, "min_delta": 1}
     overrides = [f"+trainer.callbacks.stop.{key}={value}" for key, value in stopping.items()]
     overrides.append(f"+trainer.callbacks.stop.{LIGHTNING}.callbacks.EarlyStopping")
+    assert "trainer.stopping=split" in cli(*RUN, *overrides).error
     assert not cli(*RUN, *overrides, "trainer.stopping=split", "trainer.max_epochs=9").error
     assert read_csv(Path("run/history.csv")).epoch.tolist() == [1, 2, 3] * 2
 

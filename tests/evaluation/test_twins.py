@@ -108,9 +108,25 @@ def test_rounded_times_of_other_patients_are_not_recognised(step):
         outcome = Outcome(
             (time / step).round() * step, (rng.random(len(time)) < 0.6) & (time < 1826)
         )
-        known = FollowUp.of([outcome[np.arange(n_known)]])
+        known = FollowUp.of(outcome[np.arange(n_known)])
         assert not known.recognises(outcome[np.arange(n_known, len(time))]).any()
-    assert FollowUp.of([outcome]).recognises(outcome).all()
+
+
+@pytest.mark.parametrize(
+    "months",
+    [
+        lambda d: d / 30,
+        lambda d: (d / 30.5).round(2),
+        lambda d: (d / 30).round(1),
+        lambda d: d // 30,
+    ],
+)
+def test_a_cohort_is_recognised_in_another_unit_either_way(months):
+    in_days = cohort(200).outcome
+    in_months = replace(in_days, time=months(in_days.time) * 30.4375)
+    assert FollowUp.of(in_days).recognises(in_months[np.arange(170)]).all()
+    assert FollowUp.of(in_months).recognises(in_days[np.arange(170)]).all()
+    assert not FollowUp.of(in_months).recognises(cohort(200, seed=1).outcome).any()
 
 
 @pytest.mark.parametrize("column", ["site", "Hospital"])

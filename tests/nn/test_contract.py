@@ -44,6 +44,12 @@ class IgnoresTheFusion(nn.RiskHead):
         return nn.Prediction(risk, risk)
 
 
+class MixesPatients(nn.SumFusion):
+    def forward(self, encoding, batch):
+        codes = super().forward(encoding, batch)
+        return codes - codes.mean(0)
+
+
 class PerPatientLoss(nn.Objective):
     def forward(self, result, batch):
         return result.prediction.risk
@@ -108,6 +114,7 @@ def test_an_ablation_that_leaves_every_part_learning_is_allowed(overrides):
     [
         ({"fusion": NoWidth}, "NoWidth must set self.width"),
         ({"fusion": WrongWidth}, r"fused code in shape \(30, 7\), not \(30, 50\)"),
+        ({"fusion": MixesPatients}, "depend on who else is scored"),
         ({"fusion": NoForward}, "NoForward must define forward"),
         ({"fusion": torch.nn.Identity}, "Identity must extend"),
         ({"head": IgnoresTheFusion}, "head, IgnoresTheFusion, would never learn"),

@@ -153,9 +153,23 @@ def test_a_cancer_that_shares_patients_moves_no_score(name, renamed, tmp_path):
         runs.append(Experiment(settings, patients).evaluate())
     pd.testing.assert_frame_equal(runs[0].predictions, runs[1].predictions, check_exact=True)
     account = runs[0].tables["account"].set_index("subject")
-    assert account.value["prior"].endswith(
-        "2 cancers. Left out, as they share patients with this cohort: liver"
+    assert "2 cancers. Left out, so that no test patient is known: liver" in account.value["prior"]
+    assert ("network" in account.value["prior"]) == (name == "pclsurv")
+
+
+def test_a_cancer_is_known_by_its_score_vector_when_ids_and_times_are_changed():
+    wide = {"n_features": {"mrna": 400, "mirna": 30}}
+    cancers = {name: cancer(name, **wide) for name in SEEDS}
+    prior = Prior(
+        {name: CancerSummary.of([[c]], torch.device("cpu")) for name, c in cancers.items()}
     )
+    liver = cancers["liver"]
+    time = liver.outcome.time * np.random.default_rng(0).uniform(0.8, 1.2, 150)
+    disguised = replace(
+        with_outcome(liver, time, liver.outcome.event), patients="x" + liver.patients
+    )
+    assert prior.without(disguised).left_out == ("liver",)
+    assert prior.without(cohort(300, **wide)).left_out == ()
 
 
 def test_one_shared_test_patient_keeps_a_cancer_out_of_every_fold(prior):

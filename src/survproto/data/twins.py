@@ -63,7 +63,7 @@ def separate_twins(cohort: Cohort) -> tuple[Cohort, np.ndarray]:
         )
     for other in cohort.auxiliary:
         known = find_twins([cohort, other])[len(cohort) :] < len(cohort)
-        known |= FollowUp.of([cohort.observed]).recognises(other.observed)
+        known |= FollowUp.of(cohort.observed).recognises(other.observed)
         if known.any():
             fact = f"dropped: patients of {cohort.name} in {other.name}, under other ids"
             facts.append(Fact("auxiliary", fact, str(known.sum())))

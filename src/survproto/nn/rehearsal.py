@@ -23,7 +23,7 @@ _REMEDIES = {
 
 
 def rehearse(network: Network, n_patients: int, n_epochs: int, full_batch: bool) -> None:
-    """Check the shapes that the plugins return, and that the loss reaches each of them.
+    """Check the shapes that the plugins return, that each learns, and that scores stay apart.
 
     The network is spoiled by this, so build another to train.
 
@@ -76,6 +76,22 @@ def rehearse(network: Network, n_patients: int, n_epochs: int, full_batch: bool)
             f"The objective {min(idle)} would have no effect, because its gradient reaches no "
             "weight. Take it out of model/objectives, or let it read a part that is trained."
         )
+    _check_own_scores(network, patients)
+
+
+@torch.no_grad()
+def _check_own_scores(network: Network, patients: Batch) -> None:
+    """Score two new patients as a fitted model would, each alone and among others."""
+    network.prepare_evaluation(Training(network, patients))
+    network.double()
+    new = _made_up(network.layout, _STEP_PATIENTS).to("cpu", torch.float64)
+    new = Batch(new.views, new.present, new.covariates, new.complete)
+    alone = torch.cat([network.risks(new[:1]), network.risks(new[-1:])])
+    if not torch.allclose(alone, network.risks(new)[[0, -1]], atol=1e-9, equal_nan=True):
+        raise UserError(
+            "A patient's risk would depend on who else is scored. In evaluation mode, no plugin "
+            "may let one row affect another: store what it needs in before_evaluation."
+        )
 
 
 def _made_up(layout: Layout, n: int) -> Batch:
@@ -106,6 +122,9 @@ def _check_results(network: Network) -> None:
             result = result.code if isinstance(result, Fused) else result
         elif plugin is network.head:
             name, expected = "Prediction", (n,)
+            if isinstance(result, Prediction):
+                last = result.outputs.shape[-1:] == (n,)
+                plugin.require(last, "must return outputs with the patients on their last axis")
             result = result.risk if isinstance(result, Prediction) else None
         else:
             name, expected = "loss", ()

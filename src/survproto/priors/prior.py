@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property, lru_cache
 from pathlib import Path
@@ -14,6 +15,7 @@ import safetensors.numpy
 from survproto.data.cohort import Cohort
 from survproto.data.recognition import KnownPatients
 from survproto.errors import UserError, listed
+from survproto.priors.overlap import echoed_cancers
 from survproto.priors.pooling import PooledView
 from survproto.priors.summaries import CancerSummary, ViewSummary
 from survproto.storage import atomic, join_arrays, split_arrays
@@ -33,7 +35,9 @@ class Prior:
         network: A network that was trained on all of them: its ``features`` by view, and its
             ``weights`` by name. It is empty if there is none.
         own: The cancer that the patients have, if the user has said so.
-        left_out: The cancers that were removed because they share patients with a cohort.
+        left_out: The cancers that were removed, as a rule because they share patients with a
+            cohort.
+        lost_network: Whether a network was removed with them.
         digest: The checksum of its file.
     """
 
@@ -41,6 +45,7 @@ class Prior:
     network: dict[str, Any] = field(default_factory=dict)
     own: str | None = None
     left_out: tuple[str, ...] = ()
+    lost_network: bool = False
     digest: str = ""
 
     @classmethod
@@ -76,19 +81,23 @@ class Prior:
             scratch.write_bytes(safetensors.numpy.save(arrays))
 
     def without(self, cohort: Cohort) -> Self:
-        """The prior without each cancer that shares a patient with the cohort.
-
-        A network cannot forget one of its cancers, so it goes too if any does.
-        """
+        """The prior without each cancer that shares a patient with the cohort."""
         knowing = KnownPatients.each_knows([c.patients for c in self.cancers.values()], cohort)
-        shared = tuple(
-            name for name, known in zip(self.cancers, knowing, strict=True) if known.any()
-        )
+        shared = [name for name, known in zip(self.cancers, knowing, strict=True) if known.any()]
+        strangers = ~np.any([np.zeros(len(cohort), bool), *knowing], axis=0)
+        return self.dropping([*shared, *echoed_cancers(self.cancers, cohort[strangers])])
+
+    def dropping(self, names: Sequence[str]) -> Self:
+        """The prior without these cancers. A network cannot forget one, so it goes too."""
+        if unknown := set(names) - {*self.cancers, *self.left_out}:
+            raise UserError(f"The prior has no {min(unknown)}, only {listed(self.cancers, 50)}.")
+        dropped = tuple(name for name in self.cancers if name in names)
         return replace(
             self,
-            cancers={name: cancer for name, cancer in self.cancers.items() if name not in shared},
-            network={} if shared else self.network,
-            left_out=(*self.left_out, *shared),
+            cancers={name: cancer for name, cancer in self.cancers.items() if name not in dropped},
+            network={} if dropped else self.network,
+            left_out=(*self.left_out, *dropped),
+            lost_network=self.lost_network or bool(dropped and self.network),
         )
 
     @property
@@ -116,9 +125,9 @@ class Prior:
         if self.own in self.cancers:
             text += f", with more weight on {self.own}"
         if self.left_out:
-            text += (
-                f". Left out, as they share patients with this cohort: {listed(self.left_out, 50)}"
-            )
+            text += f". Left out, so that no test patient is known: {listed(self.left_out, 50)}"
+        if self.lost_network:
+            text += ". So is its network, which has seen them: pretrain without those to use one"
         return text
 
 

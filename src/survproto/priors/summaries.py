@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 import torch
 
-from survproto.data.cohort import Cohort, View
+from survproto.data.cohort import Cohort, Outcome, View
 from survproto.data.features import feature_key
 from survproto.data.recognition import KnownPatients
 from survproto.errors import UserError
@@ -89,14 +89,22 @@ def widest_sources(sources: Sequence[Sequence[Cohort]]) -> dict[str, Sequence[Co
     return {name: endpoints for _, name, endpoints in sorted(found, key=lambda row: row[:2])}
 
 
-def normal_scores(view: View) -> tuple[pd.Index, torch.Tensor]:
+def normal_scores(view: View, limit: int = MAX_FEATURES) -> tuple[pd.Index, torch.Tensor]:
     """The keys of a view's features, and each patient's normal scores within their own cohort."""
-    scaler = Scaler.fit(view, "rank", MAX_FEATURES)
+    scaler = Scaler.fit(view, "rank", limit)
     if scaler is None:
         raise UserError("A view to pretrain on has no feature that varies.")
     keys = pd.Index(map(feature_key, scaler.features))
     unique = ~keys.duplicated(keep=False)
     return keys[unique], torch.from_numpy(scaler.transform(view)[:, unique]).float()
+
+
+def martingale_residuals(outcome: Outcome) -> torch.Tensor:
+    """Each patient's events less those expected. Weighted by a feature, they sum to its score."""
+    risk_sets = RiskSets(torch.tensor(outcome.time), torch.tensor(outcome.event))
+    with torch.enable_grad():
+        risks = torch.zeros(len(outcome.time), requires_grad=True)
+        return -torch.autograd.grad(risk_sets.loss(risks), risks)[0]
 
 
 def _summarise(
@@ -109,10 +117,7 @@ def _summarise(
     for cohort in endpoints:
         rows = patients.get_indexer(cohort.patients)
         outcome = cohort.observed[rows >= 0]
-        risk_sets = RiskSets(torch.tensor(outcome.time), torch.tensor(outcome.event))
-        residuals[rows[rows >= 0]] -= torch.func.grad(risk_sets.loss)(
-            torch.zeros(len(outcome.time))
-        )
+        residuals[rows[rows >= 0]] += martingale_residuals(outcome)
         n_events += int(outcome.event.sum())
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(0)

@@ -58,6 +58,10 @@ def fit_module(
             ).fit(module, datamodule=module.data)
     except MisconfigurationException as error:
         raise UserError(f"Lightning refuses these settings: {error}") from error
+    except RuntimeError as error:
+        if "Early stopping conditioned on" not in str(error):
+            raise
+        raise UserError(f"{error}. Validation patients need trainer.stopping=split.") from error
     except SystemExit as stop:  # This is how Lightning ends on Ctrl-C and SIGTERM.
         raise KeyboardInterrupt from stop
 
