@@ -19,10 +19,11 @@ from survproto.runs.settings import deciding_settings
 log = logging.getLogger(__name__)
 PROPOSED = ("survproto", "pclsurv", "slcgf")
 # Runs that differ in these keys get separate rows, and are never tuned over.
-_INPUTS = ("dataset.views", "dataset.covariates", "saved_model")
+_INPUTS = ("dataset.views", "dataset.covariates", "saved_model", "adapted")
 # These keys name a run's row, section or column, so they are not settings of a sweep.
 _LABELS = {"name", "protocol", "cv"}
 _T = TypeVar("_T")
+_Settings = dict[str, str]
 
 
 @dataclass(frozen=True, eq=False)
@@ -106,8 +107,11 @@ def organise(runs: Iterable[Run]) -> list[RunGroup]:
     kinds = _group(runs, lambda run: (run.labels, run.protocol != "heldout", run.protocol))
     for (labels, _, protocol), members in sorted(kinds.items()):
         study = RunGroup(protocol, labels)
-        for (name, inputs, cohort), cell in _cells(members).items():
-            _add(study, name, inputs, cohort, cell)
+        settings = {run: _settings(run) for run in members}
+        if protocol == "external":
+            settings = _validation_settings(settings)
+        for (name, inputs, cohort), cell in _cells(settings).items():
+            _add(study, name, inputs, cohort, {run: settings[run] for run in cell})
         studies.append(study)
     return studies
 
@@ -123,7 +127,7 @@ def describe(setting: Mapping[str, str]) -> str:
     return ", ".join(f"{key}={value}" for key, value in setting.items())
 
 
-def _cells(runs: list[Run]) -> dict[tuple[str, str, str], list[Run]]:
+def _cells(runs: Mapping[Run, _Settings]) -> dict[tuple[str, str, str], list[Run]]:
     """Group runs by experiment, inputs and cohort, with the proposed methods first."""
     cohorts = {}
     for dataset, members in _group(runs, lambda run: run.dataset).items():
@@ -137,11 +141,11 @@ def _cells(runs: list[Run]) -> dict[tuple[str, str, str], list[Run]]:
         for digest, same in splits.items():
             label = dataset if len(splits) == 1 else f"{dataset} (folds {digest[:6]})"
             cohorts.update(dict.fromkeys(same, label))
-    covariates = {run: _settings(run).get("dataset.covariates", "none") for run in runs}
+    covariates = {run: runs[run].get("dataset.covariates", "none") for run in runs}
     cells = {}
     for name, members in _group(runs, lambda run: run.name).items():
         inputs = _differences(
-            [{key: _settings(run).get(key, "default") for key in _INPUTS} for run in members]
+            [{key: runs[run].get(key, "default") for key in _INPUTS} for run in members]
         )
         for run, differing in zip(members, inputs, strict=True):
             if covariates[run] != "none" and len(set(covariates.values())) > 1:
@@ -153,9 +157,11 @@ def _cells(runs: list[Run]) -> dict[tuple[str, str, str], list[Run]]:
     return _group(ordered, cells.__getitem__)
 
 
-def _add(study: RunGroup, name: str, inputs: str, cohort: str, runs: list[Run]) -> None:
+def _add(
+    study: RunGroup, name: str, inputs: str, cohort: str, runs: Mapping[Run, _Settings]
+) -> None:
     """Add one cell's runs to the study, as a plain result or as a sweep."""
-    swept = [{k: v for k, v in _settings(run).items() if k not in _INPUTS} for run in runs]
+    swept = [{k: v for k, v in runs[run].items() if k not in _INPUTS} for run in runs]
     setting_of = dict(zip(runs, _differences(swept), strict=True))
     settings = []
     for same in _group(runs, lambda run: describe(setting_of[run])).values():
@@ -207,6 +213,37 @@ def _settings(run: Run) -> dict[str, str]:
             value = "+".join(items) or "none"
         if value is not None and key.rsplit(".")[-1] not in {"seed", "device"}:
             settings[key] = str(value).rsplit(".")[-1] if key.endswith("_target_") else str(value)
+    return settings
+
+
+def _validation_settings(runs: Mapping[Run, _Settings]) -> dict[Run, _Settings]:
+    """Give all validations of one trained model the same settings, however each cohort was read.
+
+    Views and adaptation make separate rows only for a model that scored one cohort in both ways.
+    """
+    models = _group(runs, lambda run: run.trained_model[1])
+    paths = [members[0].trained_model[0] for members in models.values()]
+    settings = {}
+    for path, (digest, members) in zip(paths, models.items(), strict=True):
+        name = path if paths.count(path) == 1 else f"{path} {digest[:6]}"
+        ways = {
+            run: {
+                "dataset.views": runs[run].get("dataset.views", "default"),
+                "adapted": "yes" if run.facts("model", "adapted") else "no",
+            }
+            for run in members
+        }
+        repeats = _group(members, lambda r: (r.results["fingerprint"]["folds"], r.uses_covariates))
+        varied = {
+            key
+            for same in repeats.values()
+            for run in same
+            for key, _ in ways[run].items() - ways[same[0]].items()
+        }
+        for run in members:
+            covariates = "the model's" if run.uses_covariates else "none"
+            settings[run] = {"saved_model": name, "dataset.covariates": covariates}
+            settings[run] |= {key: ways[run][key] for key in varied}
     return settings
 
 

@@ -15,6 +15,7 @@ from survproto.report.endpoint import endpoint
 from survproto.report.plotting.figures import RISK_COLOURS, Curves, Row, forest, survival_curves
 from survproto.report.sections import sweeps
 from survproto.report.sections.prognosis import CURVES, risk_curves, summarise
+from survproto.report.sections.validations import POOLED, pooled_c_indices, pooled_validations
 from survproto.report.text import count, interval, number, p_value, spread
 from survproto.runs.reading import Run, find_runs, once_each
 from survproto.runs.schema import METRICS, SUMMARY
@@ -48,8 +49,9 @@ def write_comparison(runs: Path, out: Path, reference: str | None = None) -> pd.
         raise UserError(f"No run is named {reference}. The names are: {', '.join(names)}.")
     studies = organise(found)
     for study in studies:
+        same = "model and patients" if study.protocol == "external" else "settings and seed"
         for path, kept in study.duplicates.items():
-            unusable[path] = f"it has the settings and seed of {kept.relative_to(runs)}"
+            unusable[path] = f"it has the {same} of {kept.relative_to(runs)}"
     for path, why in unusable.items():
         log.warning("Left out %s (%s)", path, why)
     used = [run for run in found if run.path not in unusable]
@@ -89,6 +91,7 @@ def _sections(study: RunGroup, reference: str | None) -> Iterator[Section]:
         and (entry.inputs == other.inputs or _same_inputs(entry, other))
     ]
     parts = {
+        "pooled validations": pooled_validations(study),
         "scores": _scores(study),
         "paired differences": _paired("differences", rivals),
         "ablations": _paired("ablations", ablations),
@@ -249,5 +252,8 @@ def _summary(studies: Sequence[RunGroup]) -> pd.DataFrame:
         )
         for study in studies
     }
+    for study, grid in zip(studies, grids.values(), strict=True):
+        if pooled := pooled_c_indices(study):
+            grid[POOLED] = grid["Method"].map(pooled)
     table = pd.concat(grids, names=["Protocol"]).reset_index("Protocol").reset_index(drop=True)
-    return table.filter(["Protocol", "Method", *cohorts, MEAN]).fillna("")
+    return table.filter(["Protocol", "Method", *cohorts, MEAN, POOLED]).fillna("")

@@ -42,13 +42,7 @@ class Run:
                 f"{path / schema.SUMMARY} is not in format {schema.FORMAT}, which this version of "
                 "survproto reads. If a newer version wrote it, upgrade."
             )
-        try:
-            config = yaml.safe_load((path / schema.CONFIG).read_bytes())
-        except yaml.YAMLError as error:
-            raise UserError(f"{path / schema.CONFIG} is damaged: it is not YAML.") from error
-        if not isinstance(config, dict):
-            raise UserError(f"{path / schema.CONFIG} is damaged: it holds no settings.")
-        return cls(path, config, results)
+        return cls(path, _read_config(path), results)
 
     @property
     def name(self) -> str:
@@ -110,8 +104,26 @@ class Run:
     @property
     def plugin_code(self) -> str | None:
         """A digest of the source of the user's own plugins, if the run recorded one."""
-        path = self.path / schema.IDENTITY
-        return read_json(path).get("plugin code") if path.exists() else None
+        return _identity(self.path).get("plugin code")
+
+    @cached_property
+    def trained_model(self) -> tuple[str, str]:
+        """The path and the digest of the model that a validation scored with, before any adapting.
+
+        A model that an earlier ``predict`` adapted and saved is traced back through that folder.
+        """
+        folder, path, visited = self.path, str(self.config.get("saved_model")), set()
+        while (source := Path(path).expanduser().parent) not in visited:
+            visited.add(source)
+            is_run = (source / schema.CONFIG).is_file()
+            if is_run and (earlier := _read_config(source).get("saved_model")):
+                folder, path = source, str(earlier)
+        return path, str(_identity(folder).get("model", path))
+
+    def facts(self, subject: str, fact: str) -> list[str]:
+        """The values that ``account.csv`` gives for this subject and fact."""
+        rows = self.account
+        return rows["value"][(rows["subject"] == subject) & (rows["fact"] == fact)].tolist()
 
     def table(self, name: str) -> pd.DataFrame | None:
         """Read ``<name>.csv``, if the run has it."""
@@ -120,6 +132,22 @@ class Run:
             return read_csv(path) if path.exists() else None
         except ValueError as error:
             raise UserError(f"{path} is damaged: {error}") from error
+
+
+def _read_config(folder: Path) -> dict[str, Any]:
+    path = folder / schema.CONFIG
+    try:
+        config = yaml.safe_load(path.read_bytes())
+    except yaml.YAMLError as error:
+        raise UserError(f"{path} is damaged: it is not YAML.") from error
+    if not isinstance(config, dict):
+        raise UserError(f"{path} is damaged: it holds no settings.")
+    return config
+
+
+def _identity(folder: Path) -> dict[str, Any]:
+    path = folder / schema.IDENTITY
+    return read_json(path) if path.exists() else {}
 
 
 def with_outcomes(predictions: pd.DataFrame) -> pd.DataFrame:

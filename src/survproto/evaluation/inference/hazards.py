@@ -14,6 +14,7 @@ from scipy import optimize, special
 from survproto.errors import UndefinedMetricError
 from survproto.evaluation.inference.estimates import (
     QUANTILE,
+    Estimate,
     is_cross_validated,
     label_groups,
     normal_scores,
@@ -140,6 +141,16 @@ def omics_effect(patients: pd.DataFrame, adjusters: pd.DataFrame) -> pd.DataFram
     terms = pd.concat([(score / score.std()).rename(OMICS_SCORE), adjusters], axis=1)
     by_fold = patients.assign(stratum=label_groups(patients, "fold", "stratum"))
     return cox(by_fold, terms, learned="omics_score").iloc[:1]
+
+
+def log_ratio_per_sd(patients: pd.DataFrame) -> Estimate:
+    """The log hazard ratio per standard deviation of one model's ``risk``, or NaN."""
+    try:
+        (coefficient,), fit = PartialLikelihood(patients).maximise(np.c_[patients["risk"]])
+    except UndefinedMetricError:
+        return Estimate(np.nan, np.nan, np.nan)
+    spread = patients["risk"].std()
+    return Estimate(coefficient * spread, spread**2 / fit.information.item(), np.inf)
 
 
 def clinical_model(patients: pd.DataFrame) -> pd.DataFrame:

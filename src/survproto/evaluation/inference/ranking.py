@@ -52,14 +52,17 @@ class Concordance:
 
     def interval(self) -> Interval:
         """The 95% interval, which is symmetric on the logit scale."""
+        return Interval(self.value, *special.expit(self.logit().interval()[1:]).tolist())
+
+    def logit(self) -> Estimate:
+        """The value on the logit scale, which is undefined for a value of 0 or 1."""
         if not 0 < self.value < 1:
-            return Interval(self.value, np.nan, np.nan)
+            return Estimate(np.nan, np.nan, np.nan)
         # The part of a risk that tracks the outcome is not noise from training, and so adds no
         # variance. Greiner's relation gives the correlation that a C-index stands for.
         found = self._estimate(unstable=1 - np.sin(np.pi * max(self.value - 0.5, 0)) ** 2)
         slope = 1 / (self.value * (1 - self.value))
-        logit = replace(found, value=special.logit(self.value), variance=found.variance * slope**2)
-        return Interval(self.value, *special.expit(logit.interval()[1:]).tolist())
+        return replace(found, value=special.logit(self.value), variance=found.variance * slope**2)
 
     def _estimate(self, unstable: float = 1.0) -> Estimate:
         added = unstable * overlap(self.influence, self.scores)
