@@ -157,6 +157,16 @@ def with_outcomes(predictions: pd.DataFrame) -> pd.DataFrame:
     return predictions.dropna(subset=["time", "event"]).astype({"time": float, "event": bool})
 
 
+def has_clinical_model(predictions: pd.DataFrame) -> bool:
+    """Whether a clinical-only model scored every patient too."""
+    return "clinical_risk" in predictions and bool(predictions["clinical_risk"].notna().all())
+
+
+def has_risk_groups(predictions: pd.DataFrame) -> bool:
+    """Whether the model had a cut-off. A prior that scores without training has none."""
+    return "risk_group" in predictions and predictions["risk_group"].isin(["high", "low"]).any()
+
+
 def once_each(predictions: pd.DataFrame) -> pd.DataFrame:
     """Keep each patient's prediction from the first repeat, indexed by patient."""
     ordered = predictions.sort_values("repeat", kind="stable")

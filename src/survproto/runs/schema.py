@@ -24,7 +24,7 @@ METRICS = {
     "c_index_within": "C-index within cohorts",
     "c_index_within_sites": "C-index within sites",
     "clinical_c_index": "C-index, clinical only",
-    "paper_auc": "The papers' AUC",
+    "paper_auc": "AUC pooled over 1, 5 and 10 years",
     "uno_c": "Uno's C",
     "td_auc": "Time-dependent AUC",
     "brier": "Integrated Brier score",

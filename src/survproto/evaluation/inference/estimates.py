@@ -16,6 +16,7 @@ import pandas as pd
 from scipy import special
 
 QUANTILE = 0.975  # All intervals are two-sided, at 95%.
+Z = special.ndtri(QUANTILE)
 _ROUNDING = 1e-12
 
 

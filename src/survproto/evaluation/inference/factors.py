@@ -10,7 +10,9 @@ import pandas as pd
 
 from survproto.errors import UndefinedMetricError, UserError
 
-_MOST_LEVELS = 10
+MOST_LEVELS = 10
+UNITS = {"age": "years", "stage": "stage", "grade": "grade"}  # Those of the standard columns.
+_SINGULAR = {f"{unit}s": unit for unit in ("unit", "year", "month", "week", "day")}
 
 
 @dataclass(frozen=True)
@@ -24,6 +26,7 @@ class Factor:
         column: The column of ``annotations.csv``.
         label: Its name in tables and figures.
         per: The step that the hazard ratio of a number refers to.
+        unit: What a number is measured in, if the column is not one of ``UNITS``.
         above: Contrast the values above this with the others.
         exposed: Wildcard patterns, in any letter case, for the values of the exposed group.
         reference: Patterns for the group it is compared with. Other values count as missing.
@@ -37,6 +40,7 @@ class Factor:
     exposed: Sequence[str] = ()
     reference: Sequence[str] = ()
     note: str = ""
+    unit: str = ""
 
     def __post_init__(self) -> None:
         numbers = (self.per, 0 if self.above is None else self.above)
@@ -61,7 +65,11 @@ class Factor:
         known = [field.name for field in fields(cls)][1:]
         if not isinstance(settings, Mapping) or not set(settings) <= set(known):
             raise UserError(f"The analysis of {column} takes only the keys {', '.join(known)}.")
-        return cls(column, **{**settings, "label": str(settings.get("label", column))})
+        label = str(settings.get("label", column))
+        unit = str(settings.get("unit") or UNITS.get(column, ""))
+        if unit not in label.lower() and label.endswith(f" {settings.get('above')}"):
+            label += f" {unit}"
+        return cls(column, **{**settings, "label": label, "unit": unit})
 
     def terms(self, annotations: pd.DataFrame) -> pd.DataFrame:
         """Code the column as float terms, NaN where it is missing."""
@@ -78,12 +86,13 @@ class Factor:
                 raise UndefinedMetricError(f"the column {self.column} is not numeric")
             coded = {self.label: values > self.above}
         elif numeric:
-            step = "unit" if self.per == 1 else f"{self.per:g}"
+            unit = self.unit or "units"
+            step = _SINGULAR.get(unit, unit) if self.per == 1 else f"{self.per:g} {unit}"
             coded = {f"{self.label}, per {step}": values / self.per}
         else:
             levels = values.value_counts().index
-            if len(levels) > _MOST_LEVELS:
-                raise UndefinedMetricError(f"it has more than {_MOST_LEVELS} levels")
+            if len(levels) > MOST_LEVELS:
+                raise UndefinedMetricError(f"it has more than {MOST_LEVELS} levels")
             coded = {f"{self.label}: {v} vs {levels[0]}": values == v for v in levels[1:]}
         terms = pd.DataFrame(coded, index=values.index, dtype=float).where(values.notna(), axis=0)
         terms = terms.where(np.isfinite(terms))

@@ -13,18 +13,18 @@ from scipy import optimize, special
 
 from survproto.errors import UndefinedMetricError
 from survproto.evaluation.inference.estimates import (
-    QUANTILE,
     Estimate,
+    Z,
     is_cross_validated,
     label_groups,
     normal_scores,
     overlap,
 )
 from survproto.evaluation.inference.likelihood import Derivatives, PartialLikelihood
+from survproto.runs.reading import has_clinical_model
 
 OMICS_SCORE = "Omics score, per SD"
 FEWEST_EVENTS = 5  # A group with fewer events is not tested.
-_Z = special.ndtri(QUANTILE)
 _LARGEST_LOG_RATIO = 25
 _LARGEST_MARGIN = 12  # This is how far from a log hazard ratio its limits are looked for.
 
@@ -84,7 +84,7 @@ def compare_risk_groups(patients: pd.DataFrame) -> HazardRatio:
     if np.isnan(estimate):
         return HazardRatio(p=p)
     low, high = (
-        optimize.brentq(statistic, estimate, estimate + side * _LARGEST_MARGIN, (-side * _Z,), 1e-9)
+        optimize.brentq(statistic, estimate, estimate + side * _LARGEST_MARGIN, (-side * Z,), 1e-9)
         for side in (-1, 1)
     )
     return HazardRatio(math.exp(estimate), math.exp(low), math.exp(high), p)
@@ -113,7 +113,7 @@ def cox(patients: pd.DataFrame, terms: pd.DataFrame, learned: str | None = None)
     variance = np.diag(np.linalg.inv(fit.information)).copy()
     if learned:
         variance[0] *= _inflation(patients, learned, likelihood, x, coefficients, fit)
-    margin = _Z * np.sqrt(variance)
+    margin = Z * np.sqrt(variance)
     if (np.abs(coefficients) + margin).max() > _LARGEST_LOG_RATIO:
         raise UndefinedMetricError("a hazard ratio is extreme, as when one unit is a huge step")
     return pd.DataFrame(
@@ -155,13 +155,17 @@ def log_ratio_per_sd(patients: pd.DataFrame) -> Estimate:
 
 def clinical_model(patients: pd.DataFrame) -> pd.DataFrame:
     """The clinical-only model's risk as a term, standardised in each fold; none if constant."""
-    risk = patients.filter(["clinical_risk"])
-    if risk.empty or risk.isna().any(axis=None):
-        return risk[[]]
-    by_fold = risk.groupby(patients["fold"])
-    spread = by_fold.transform("std")
-    term = ((risk - by_fold.transform("mean")) / spread.where(spread > 1e-12)).fillna(0)
+    if not has_clinical_model(patients):
+        return patients[[]]
+    term = standardised_in_folds(patients, "clinical_risk").to_frame()
     return term.loc[:, term.any()]
+
+
+def standardised_in_folds(patients: pd.DataFrame, column: str) -> pd.Series:
+    """A prediction with mean 0 and sd 1 in each fold, or 0 in a fold where it is constant."""
+    by_fold = patients[column].groupby(patients["fold"])
+    spread = by_fold.transform("std")
+    return ((patients[column] - by_fold.transform("mean")) / spread.where(spread > 1e-12)).fillna(0)
 
 
 def _inflation(

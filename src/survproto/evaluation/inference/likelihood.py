@@ -44,6 +44,7 @@ class PartialLikelihood:
         event = patients["event"].to_numpy(bool)
         key = 2 * (stratum * n + time) + ~event
         self.order = np.argsort(key)
+        self.time = patients["time"].to_numpy(float)[self.order]
         key, stratum, self.event = key[self.order], stratum[self.order], event[self.order]
         # In this order a patient's stratum is one range, and so are the events tied with theirs.
         self.stratum = np.searchsorted(stratum, stratum), np.searchsorted(stratum, stratum, "right")
@@ -55,9 +56,7 @@ class PartialLikelihood:
         """Differentiate at ``coefficients``, for the ``(n_patients, n_terms)`` terms ``x``."""
         x, event = (x - x.mean(axis=0))[self.order], np.c_[self.event]
         hazard = np.c_[np.exp(x @ coefficients)]
-        weighted = np.hstack([hazard, hazard * x])
-        at_risk = _sums(weighted, self.tied[0], self.stratum[1])
-        at_risk -= self.efron_share * _sums(weighted, *self.tied)
+        at_risk = self._at_risk(np.hstack([hazard, hazard * x]))
         means = event * at_risk[:, 1:] / at_risk[:, :1]
         steps = np.hstack([event, means]) / at_risk[:, :1]
         exposure = _sums(steps, self.stratum[0], self.tied[1])
@@ -94,6 +93,16 @@ class PartialLikelihood:
         raise UndefinedMetricError(
             "the Cox model has no finite estimate, as when one group has no events"
         )
+
+    def baseline_hazard(self, log_hazard: np.ndarray, days: np.ndarray) -> np.ndarray:
+        """The cumulative hazard on each day at a log hazard of 0, for patients of one stratum."""
+        steps = self.event / self._at_risk(np.c_[np.exp(log_hazard[self.order])])[:, 0]
+        return (self.time <= np.c_[days]) @ steps
+
+    def _at_risk(self, values: np.ndarray) -> np.ndarray:
+        """Sum the sorted ``values`` over each patient's risk set, less Efron's share of ties."""
+        everyone = _sums(values, self.tied[0], self.stratum[1])
+        return everyone - self.efron_share * _sums(values, *self.tied)
 
 
 def _sums(values: np.ndarray, start: np.ndarray, stop: np.ndarray) -> np.ndarray:

@@ -24,19 +24,24 @@ class PairCounts(NamedTuple):
 def count_pairs(
     risk: np.ndarray, time: np.ndarray, event: np.ndarray, group: np.ndarray
 ) -> PairCounts:
-    """Count Harrell's pairs within each ``group``, a whole number from 0, in n log² n time."""
+    """Count Harrell's pairs within each ``group``, a whole number from 0, in n log² n time.
+
+    ``event`` is 0 for a censored patient. Any other number weights the pairs in which that patient
+    has the event first.
+    """
     n = len(risk)
     # A patient who is censored at the time of an event has outlived it.
-    place = 2 * np.unique(time, return_inverse=True)[1] + ~event
-    earlier, wins = _pairs_with_later(risk, place, group, np.ones(n, bool))
+    place = 2 * np.unique(time, return_inverse=True)[1] + (event == 0)
+    earlier, wins = _pairs_with_later(risk, place, group, np.ones(n))
     later, losses = _pairs_with_later(-risk, 2 * n - place, group, event)
     return PairCounts(earlier * event, later, wins * event + losses)
 
 
 def _pairs_with_later(
-    risk: np.ndarray, place: np.ndarray, group: np.ndarray, eligible: np.ndarray
+    risk: np.ndarray, place: np.ndarray, group: np.ndarray, weight: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Count the eligible patients placed later in one's group, and those of them at lower risk."""
+    """Sum the weights of the patients placed later in one's group, and of those at lower risk."""
+    eligible = weight > 0
     width = 2 * len(risk) + 1
     ascending = np.sort(risk)
     offset = group * width
@@ -54,9 +59,13 @@ def _pairs_with_later(
     lower, span = np.zeros(len(risk)), (group.max(initial=0) + 1) * width
     # The first m patients are a union of aligned blocks, one for each set bit of m.
     for bit in range(len(order).bit_length()):
-        blocks = np.sort((np.arange(len(order)) >> bit) * span + ranks)
+        blocks = (np.arange(len(order)) >> bit) * span + ranks
+        by_rank = np.argsort(blocks)
+        running = np.r_[0, weight[order[by_rank]].cumsum()]
         asking = np.flatnonzero((n_later >> bit) & 1)
         block = (n_later[asking] >> bit) - 1
-        ends = np.searchsorted(blocks, block * span + bounds[:, asking])
-        lower[asking] += (ends[0] + ends[1]) / 2 - (block << bit)
-    return n_later - np.searchsorted(key[order], -(offset + width), side="right"), lower
+        ends = running[np.searchsorted(blocks[by_rank], block * span + bounds[:, asking])]
+        lower[asking] += (ends[0] + ends[1]) / 2 - running[block << bit]
+    running = np.r_[0, weight[order].cumsum()]
+    n_in_later_groups = np.searchsorted(key[order], -(offset + width), side="right")
+    return running[n_later] - running[n_in_later_groups], lower

@@ -1,4 +1,4 @@
-"""The mean C-index over folds, and differences in it, with their variance."""
+"""Mean C-indices and AUCs over folds, and differences in them, with their variance."""
 
 from dataclasses import dataclass, replace
 from typing import Self
@@ -8,6 +8,7 @@ import pandas as pd
 from scipy import special
 
 from survproto.concordance import PAPER_HORIZONS
+from survproto.evaluation.inference.curves import LifeTable
 from survproto.evaluation.inference.estimates import (
     Estimate,
     Interval,
@@ -20,6 +21,7 @@ from survproto.evaluation.inference.likelihood import PartialLikelihood
 from survproto.evaluation.inference.pairs import count_pairs
 
 _MODEL = ("repeat", "fold", "replicate")
+FALSE_POSITIVE_RATES = np.linspace(0, 1, 501)
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,7 +96,7 @@ def c_index_within_sites(predictions: pd.DataFrame, risk: str = "risk") -> Conco
 
 
 def paper_auc(predictions: pd.DataFrame, risk: str = "risk") -> Concordance:
-    """The papers' AUC, which is the C-index of "event before the horizon" pooled over horizons."""
+    """The C-index of "event before the horizon", pooled over the horizons of 1, 5 and 10 years."""
     time, event = predictions["time"], predictions["event"]
     rows = pd.concat(
         predictions.assign(horizon=day, time=time > day, event=time < day)[
@@ -103,6 +105,53 @@ def paper_auc(predictions: pd.DataFrame, risk: str = "risk") -> Concordance:
         for day in PAPER_HORIZONS
     )
     return _concordance(predictions, rows, risk, pair_within=("horizon",))
+
+
+def uno_c(predictions: pd.DataFrame, risk: str = "risk", *, day: float) -> Concordance:
+    """Uno's C of the events before a day. Joined cohorts are scored one by one and averaged."""
+    early = predictions["event"] & (predictions["time"] < day)
+    rows = predictions.assign(event=early * _censoring_weights(predictions) ** 2)
+    return _concordance(predictions, rows, risk, average_over=("stratum",))
+
+
+def time_dependent_auc(predictions: pd.DataFrame, risk: str = "risk", *, day: float) -> Concordance:
+    """The area under ``roc_curve``: events up to a day against the patients followed past it."""
+    rows = _cases_and_controls(predictions, day)
+    return _concordance(predictions, rows, risk, average_over=("stratum",))
+
+
+def roc_curve(predictions: pd.DataFrame, day: float) -> np.ndarray:
+    """The cumulative/dynamic sensitivity at each of ``FALSE_POSITIVE_RATES``.
+
+    Each fold, and each joined cohort in it, has a curve of its own. These are averaged vertically.
+    """
+    rows, curves = _cases_and_controls(predictions, day), {}
+    rows["cohort"] = label_groups(rows, "stratum")
+    for block, own in rows.groupby(["repeat", "fold", "cohort"]):
+        cut_off = np.unique(-own["risk"].to_numpy(), return_inverse=True)[1]
+        controls, cases = (np.r_[0, np.bincount(cut_off, own[c]).cumsum()] for c in ("time", "event"))
+        if cases[-1] and controls[-1]:
+            curves[block] = np.interp(FALSE_POSITIVE_RATES, controls / controls[-1], cases / cases[-1])
+    if not curves:
+        return np.full(len(FALSE_POSITIVE_RATES), np.nan)
+    return pd.DataFrame(curves).T.groupby(level=[0, 1]).mean().mean().to_numpy()
+
+
+def _cases_and_controls(predictions: pd.DataFrame, day: float) -> pd.DataFrame:
+    """Cases get the time 0 and their weight as ``event``. Controls get the time 1."""
+    control = predictions["time"] > day
+    case = predictions["event"] & ~control
+    rows = predictions.assign(time=control * 1.0, event=case * _censoring_weights(predictions))
+    return rows[case | control].copy()
+
+
+def _censoring_weights(predictions: pd.DataFrame) -> np.ndarray:
+    """One over each patient's chance of being followed until their own time, in their cohort."""
+    cohorts, weights = label_groups(predictions, "repeat", "stratum"), np.ones(len(predictions))
+    for cohort in np.unique(cohorts):
+        own = predictions.loc[cohorts == cohort, ["time", "event"]]
+        weights[cohorts == cohort] /= LifeTable.of(own).still_followed(own["time"].to_numpy())
+    return weights
 
 
 def _concordance(
@@ -115,16 +164,13 @@ def _concordance(
     """Score ``rows``, which are made from ``predictions``, by the infinitesimal jackknife.
 
     A block is the part of a fold that gets a C-index of its own. Pairs stay within a block, and
-    within the values of ``pair_within``.
+    within the values of ``pair_within``. The column ``event`` may hold weights for the pairs.
     """
     patients = pd.Index(sorted(set(predictions["patient"].to_numpy())), dtype=object)
     block = label_groups(rows, *_MODEL, *average_over)
-    pairs = count_pairs(
-        rows[risk].to_numpy(float),
-        rows["time"].to_numpy(float),
-        rows["event"].to_numpy(bool),
-        label_groups(rows, *_MODEL, *average_over, *pair_within),
-    )
+    risks, time, event = (rows[column].to_numpy(float) for column in (risk, "time", "event"))
+    groups = label_groups(rows, *_MODEL, *average_over, *pair_within)
+    pairs = count_pairs(risks, time, event, groups)
     n_pairs = np.bincount(block, pairs.earlier)
     if not n_pairs.any():
         return Concordance(np.nan, np.zeros(len(patients)), np.zeros((len(patients), 0)), 1, 0)
@@ -143,7 +189,8 @@ def _concordance(
     # Gehan's variance of a useless risk, over what the influences would add up to for that risk.
     net = np.square(np.bincount(owner, per_pair[block] * (pairs.earlier - pairs.later))).sum()
     same_pairs = fold * (part.max() + 1) + part  # Replicates of a block rank the same pairs.
-    own = per_pair @ np.bincount(same_pairs, weight)[same_pairs]
+    mean_weight = np.bincount(block, pairs.earlier * event) / n_pairs.clip(1)
+    own = (per_pair * mean_weight) @ np.bincount(same_pairs, weight)[same_pairs]
     return Concordance(
         float(contribution.sum()),
         influence,

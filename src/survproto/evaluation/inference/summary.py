@@ -8,7 +8,7 @@ import pandas as pd
 
 from survproto.errors import UndefinedMetricError
 from survproto.evaluation.inference import hazards, ranking
-from survproto.runs.reading import once_each
+from survproto.runs.reading import has_clinical_model, has_risk_groups, once_each
 
 Scorer = Callable[[pd.DataFrame, str], ranking.Concordance]
 Inference = dict[str, dict[str, Any]]
@@ -18,16 +18,17 @@ def infer(predictions: pd.DataFrame) -> Inference:
     """Make every estimate that the columns of ``predictions.csv`` allow, as JSON values.
 
     Returns:
-        ``c_index`` and ``risk_groups``; ``c_index_within`` for joined cohorts;
-        ``c_index_within_sites`` where hospitals are known; ``added_value`` where there is a
-        clinical-only model; and ``omics_score`` where the model has one. A number that is
+        ``c_index``; ``risk_groups`` where the model has a cut-off; ``c_index_within`` for joined
+        cohorts; ``c_index_within_sites`` where hospitals are known; ``added_value`` where there is
+        a clinical-only model; and ``omics_score`` where the model has one. A number that is
         undefined is ``None``.
     """
     scorers = c_indices(predictions)
     scores = {name: scorer(predictions, "risk") for name, scorer in scorers.items()}
     found: Inference = {name: score.interval()._asdict() for name, score in scores.items()}
     patients = once_each(predictions)
-    found["risk_groups"] = hazards.compare_risk_groups(patients)._asdict()
+    if has_risk_groups(patients):
+        found["risk_groups"] = hazards.compare_risk_groups(patients)._asdict()
     if has_clinical_model(predictions):
         # Telling joined cohorts apart is nothing that the omics should get credit for.
         name = "c_index_within" if "c_index_within" in scores else "c_index"
@@ -46,11 +47,6 @@ def c_indices(predictions: pd.DataFrame) -> dict[str, Scorer]:
     if "site" in predictions and predictions["site"].notna().any():
         scorers["c_index_within_sites"] = ranking.c_index_within_sites
     return scorers
-
-
-def has_clinical_model(predictions: pd.DataFrame) -> bool:
-    """Whether a clinical-only model scored every patient too."""
-    return "clinical_risk" in predictions and bool(predictions["clinical_risk"].notna().all())
 
 
 def _omics_score(patients: pd.DataFrame) -> dict[str, Any]:
