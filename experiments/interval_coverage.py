@@ -95,7 +95,9 @@ def main() -> None:
                 }
             )
         missed = pd.DataFrame(rows, dtype=float)
-        print(f"effect {effect}", missed.agg(["mean", "count"]).T.mul([100, 1]).round(1), flush=True)
+        print(
+            f"effect {effect}", missed.agg(["mean", "count"]).T.mul([100, 1]).round(1), flush=True
+        )
 
 
 if __name__ == "__main__":

@@ -17,7 +17,7 @@ from survproto.report.sections import sweeps
 from survproto.report.sections.prognosis import CURVES, risk_curves, summarise
 from survproto.report.sections.validations import POOLED, pooled_c_indices, pooled_validations
 from survproto.report.text import count, interval, number, p_value, spread
-from survproto.runs.reading import Run, find_runs, once_each
+from survproto.runs.reading import Run, find_runs, has_risk_groups, once_each
 from survproto.runs.schema import METRICS, SUMMARY
 
 log = logging.getLogger(__name__)
@@ -200,18 +200,18 @@ def _risk_groups(entries: Sequence[Entry], base: Entry | None) -> Iterator[Block
     panels: dict[str, list[Curves]] = {}
     tables = {}
     for entry in entries:
-        if (patients := once_each(entry.predictions)).empty:
+        if not has_risk_groups(patients := once_each(entry.predictions)):
             continue
         panel = risk_curves(entry.cohort, patients, endpoint(entry.runs[0]))
         tables[entry.method, entry.cohort] = summarise(panel)
         if len(entries) <= _MOST_PANELS or entry.name in (*PROPOSED, base and base.name):
             panels.setdefault(entry.method, []).append(panel)
-    if len({entry.cohort for entry in entries}) == 1:
-        panels = {entries[0].cohort: [c._replace(title=m) for m, (c,) in panels.items()]}
     if not tables:
         return
+    if len({entry.cohort for entry in entries}) == 1:
+        panels = {entries[0].cohort: [c._replace(title=m) for m, (c,) in panels.items()]}
     which = "" if entries[0].runs[0].protocol == "external" else " of the first repeat and seed"
-    yield f"The risk groups{which} are split at the training patients' median risk. {CURVES}"
+    yield f"The risk groups{which} are split at each model's own cut-off. {CURVES}"
     for index, (name, curves) in enumerate(panels.items(), 1):
         figure = survival_curves(curves, RISK_COLOURS, same_axis=False, note=name)
         yield PlotBlock(

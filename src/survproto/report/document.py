@@ -12,12 +12,15 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from survproto.errors import UndefinedMetricError
-from survproto.report.plotting.canvas import style, to_svg
+from survproto.report.plotting.canvas import export, style
 from survproto.report.text import to_latex
 from survproto.runs.schema import FIGURES, REPORT, REPORT_TABLES
-from survproto.storage import discard, write_csv, write_text
+from survproto.storage import atomic, discard, write_csv, write_text
 
-_LINK = re.compile(rf'<a download href="((?:{FIGURES}|{REPORT_TABLES})/[\w-]+\.(?:svg|csv|tex))"')
+_LINK = re.compile(
+    rf'<a download href="((?:{FIGURES}|{REPORT_TABLES})/[\w-]+\.(?:svg|pdf|csv|tex))"'
+)
+_PIXELS_PER_INCH = 140
 WARNINGS = {
     "optimistic": "Optimistic: the test patients also served to choose the model, as in the "
     "papers. These figures overstate accuracy and must not stand beside held-out ones.",
@@ -27,7 +30,10 @@ WARNINGS = {
 
 @dataclass(frozen=True, eq=False)
 class TableBlock:
-    """``data`` goes to ``tables/<name>.csv``; ``shown``, if given, is its form on the page."""
+    """``data`` goes to ``tables/<name>.csv``; ``shown`` is its form on the page.
+
+    Without ``shown``, the page only links to the file: from the figure just before it, if any.
+    """
 
     name: str
     caption: str
@@ -37,7 +43,7 @@ class TableBlock:
 
 @dataclass(frozen=True, eq=False)
 class PlotBlock:
-    """A figure, embedded in the page and written to ``figures/<name>.svg``."""
+    """A figure, embedded in the page and written to ``figures/<name>.svg`` and ``.pdf``."""
 
     name: str
     caption: str
@@ -73,19 +79,24 @@ def publish(
     *,
     labels: Sequence[str] = (),
     latex: bool = False,
+    lead: Sequence[str] = (),
 ) -> Path:
-    """Write ``report.html`` with its figures and tables, and remove those an older page left."""
+    """Write ``report.html`` with its figures and tables, and remove those an older page left.
+
+    The first of the figures named in ``lead`` that exists is moved up beside the summary.
+    """
     with style():
-        rendered = [
-            (section.title, [_write(block, section, out, latex) for block in _blocks(section)])
-            for section in sections
-        ]
+        rendered = [(section.title, _render(section, out, latex)) for section in sections]
+    figures = {b["name"]: b for _, blocks in rendered for b in blocks if "image" in b}
+    opening = next((figures[name] for name in lead if name in figures), None)
+    rendered = [(title, [b for b in blocks if b is not opening]) for title, blocks in rendered]
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("survproto.report"), autoescape=True, trim_blocks=True
     )
     html = environment.get_template("page.html").render(
         title=title,
         summary=summary,
+        opening=opening,
         warnings=[WARNINGS[label] for label in labels],
         sections=[(heading, blocks) for heading, blocks in rendered if blocks],
     )
@@ -95,6 +106,19 @@ def publish(
     for stale in set(_LINK.findall(older)) - set(_LINK.findall(html)):
         discard(out / stale)
     return page
+
+
+def _render(section: Section, out: Path, latex: bool) -> list[dict[str, Any]]:
+    """Write a section's files. A table that is not shown joins the figure that it belongs to."""
+    blocks: list[dict[str, Any]] = []
+    for block in _blocks(section):
+        written = _write(block, section, out, latex)
+        is_link = isinstance(block, TableBlock) and block.shown is None
+        if is_link and blocks and "image" in blocks[-1] and len(blocks[-1]["files"]) == 2:
+            blocks[-1]["files"] += written["files"]
+        else:
+            blocks.append(written)
+    return blocks
 
 
 def _blocks(section: Section) -> Iterator[Block]:
@@ -109,13 +133,16 @@ def _write(block: Block, section: Section, out: Path, latex: bool) -> dict[str, 
     if isinstance(block, str):
         return {"text": block}
     name, stamp = section.prefix + block.name, ", ".join(section.labels)
-    common = {"caption": block.caption, "stamp": stamp}
+    common = {"name": name, "caption": block.caption, "stamp": stamp}
     if isinstance(block, PlotBlock):
-        svg = to_svg(block.figure, stamp)
-        write_text(svg, out / f"{FIGURES}/{name}.svg")
+        files = [f"{FIGURES}/{name}.svg", f"{FIGURES}/{name}.pdf"]
+        svg, pdf = export(block.figure, stamp)
+        write_text(svg, out / files[0])
+        with atomic(out / files[1]) as scratch:
+            scratch.write_bytes(pdf)
         image = base64.b64encode(svg.encode()).decode()
-        width = round(block.figure.get_figwidth() * 125)
-        return {**common, "files": [f"{FIGURES}/{name}.svg"], "image": image, "width": width}
+        width = round(block.figure.get_figwidth() * _PIXELS_PER_INCH)
+        return {**common, "files": files, "image": image, "width": width}
     files = [f"{REPORT_TABLES}/{name}.csv"]
     write_csv(block.data.assign(caution=stamp) if stamp else block.data, out / files[0])
     if block.shown is None:

@@ -10,15 +10,21 @@ from survproto.evaluation.inference.factors import Analysis
 from survproto.evaluation.inference.summary import infer
 from survproto.report.document import Section, publish
 from survproto.report.endpoint import endpoint
-from survproto.report.sections import accuracy, interpretation, prognosis
-from survproto.report.sections.data import data
+from survproto.report.sections import interpretation, prognosis
 from survproto.report.sections.finding import finding
+from survproto.report.sections.nomogram import nomogram
+from survproto.report.sections.performance.calibration import calibration
+from survproto.report.sections.performance.decisions import decision_curves
+from survproto.report.sections.performance.discrimination import discrimination, every_metric
+from survproto.report.sections.study.methods import methods
+from survproto.report.sections.study.patients import patient_section
+from survproto.report.sections.study.reading_log import reading_log
 from survproto.report.sections.treatment import treatments
 from survproto.runs.reading import Run, once_each
 
 
 def write_report(run: Path, analysis: Mapping[str, Any] | None = None) -> Path:
-    """Write ``report.html``, ``figures/*.svg`` and ``tables/*.csv`` into a finished run's folder.
+    """Write ``report.html``, ``figures/`` and ``tables/`` into a finished run's folder.
 
     Args:
         run: The run folder.
@@ -36,23 +42,27 @@ def write_report(run: Path, analysis: Mapping[str, Any] | None = None) -> Path:
         patients.index
     )
     outcome = endpoint(loaded)
-    sections = {
-        "Discrimination": accuracy.discrimination(loaded),
-        "Calibration": accuracy.calibration(loaded, patients, outcome),
-        "Risk groups": prognosis.groups(patients, outcome),
-        "Cox models": prognosis.cox_models(
-            patients, annotations, plan.factors, loaded.uses_covariates
-        ),
-        "Treatment": treatments(patients, annotations, plan.treatments, outcome),
-        "What drives the risk": interpretation.drivers(loaded),
-        "Codes and prototypes": interpretation.codes(loaded, patients, outcome),
-        "Training": interpretation.training(loaded),
-        "Data": data(loaded, patients),
-    }
+    factors, uses_covariates = plan.factors, loaded.uses_covariates
+    sections = [
+        ("Patients", patient_section(loaded, patients, annotations, factors)),
+        ("Risk groups", prognosis.groups(loaded, patients, outcome)),
+        ("Discrimination", discrimination(loaded, patients)),
+        ("Calibration", calibration(loaded, patients, outcome)),
+        ("Clinical usefulness", decision_curves(patients)),
+        ("Cox models", prognosis.cox_models(patients, annotations, factors, uses_covariates)),
+        ("Nomogram", nomogram(loaded, patients, annotations, factors, outcome)),
+        ("Treatment", treatments(patients, annotations, plan.treatments, outcome)),
+        ("What drives the risk", interpretation.drivers(loaded)),
+        ("Methods", methods(loaded, patients, outcome)),
+        ("Recorded metrics", every_metric(loaded)),
+        ("Training", interpretation.training(loaded)),
+        ("How the files were read", reading_log(loaded)),
+    ]
     return publish(
         run,
         f"{loaded.name} on {loaded.dataset}",
         finding(loaded, infer(loaded.predictions)),
-        [Section(title, blocks, loaded.labels) for title, blocks in sections.items()],
+        [Section(title, blocks, loaded.labels) for title, blocks in sections],
         labels=loaded.labels,
+        lead=("risk_groups", "roc"),
     )

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 import pandas as pd
 
-UNDEFINED = "–"
+UNDEFINED, NOT_REACHED = "–", "not reached"
 _LATEX = str.maketrans(
     {
         **{character: rf"\{character}" for character in "&%$#_{}"},
@@ -53,6 +53,12 @@ def p_value(p: float, prefix: str = "") -> str:
 def count(n: int, noun: str) -> str:
     """``1 fold`` or ``1,200 patients``."""
     return f"{n:,} {noun}{'' if n == 1 else 's'}"
+
+
+def enumeration(items: Iterable[str]) -> str:
+    """``age, sex and stage``."""
+    *first, last = items
+    return f"{', '.join(first)} and {last}" if first else last
 
 
 def to_latex(table: pd.DataFrame, caption: str) -> str:

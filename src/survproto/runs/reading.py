@@ -74,12 +74,17 @@ class Run:
         return pd.DataFrame(self.results["folds"]).assign(**metrics).set_index(["repeat", "fold"])
 
     @cached_property
-    def predictions(self) -> pd.DataFrame:
-        """One row per scored patient and repeat, without those that a validation left out."""
+    def scored(self) -> pd.DataFrame:
+        """Every row of ``predictions.csv``."""
         table, path = self.table("predictions"), self.path / schema.table_file("predictions")
         if table is None or not set(schema.PREDICTION_COLUMNS) <= set(table):
             raise UserError(f"{path} needs the columns {', '.join(schema.PREDICTION_COLUMNS)}.")
-        table = with_outcomes(table)
+        return table
+
+    @cached_property
+    def predictions(self) -> pd.DataFrame:
+        """One row per scored patient and repeat, without those that a validation left out."""
+        table, path = with_outcomes(self.scored), self.path / schema.table_file("predictions")
         if len(table) != self.folds["n_test"].sum():
             raise UserError(
                 f"{path} is damaged: it does not hold the patients and "

@@ -129,9 +129,13 @@ def roc_curve(predictions: pd.DataFrame, day: float) -> np.ndarray:
     rows["cohort"] = label_groups(rows, "stratum")
     for block, own in rows.groupby(["repeat", "fold", "cohort"]):
         cut_off = np.unique(-own["risk"].to_numpy(), return_inverse=True)[1]
-        controls, cases = (np.r_[0, np.bincount(cut_off, own[c]).cumsum()] for c in ("time", "event"))
+        controls, cases = (
+            np.r_[0, np.bincount(cut_off, own[c]).cumsum()] for c in ("time", "event")
+        )
         if cases[-1] and controls[-1]:
-            curves[block] = np.interp(FALSE_POSITIVE_RATES, controls / controls[-1], cases / cases[-1])
+            curves[block] = np.interp(
+                FALSE_POSITIVE_RATES, controls / controls[-1], cases / cases[-1]
+            )
     if not curves:
         return np.full(len(FALSE_POSITIVE_RATES), np.nan)
     return pd.DataFrame(curves).T.groupby(level=[0, 1]).mean().mean().to_numpy()

@@ -5,6 +5,7 @@ import re
 import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from itertools import cycle
 from typing import Any
 
 import matplotlib as mpl
@@ -18,27 +19,33 @@ COLOURS = (
     *(BLUE, RED, "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000"),
     *("#882255", "#999933", "#332288", "#44AA99", "#999999"),
 )
-CHARACTER_WIDTH = 0.062  # Inches that a typical character takes, for choosing a figure's size.
+# Series differ in dashes or markers too, so that they can be told apart in greyscale.
+_DASHES = ("-", "--", ":", "-.", (0, (7, 1.5)), (0, (3, 1, 1, 1, 1, 1)), (0, (1, 3)))
+MARKERS = "os^Dv<>PX*hp"
+SINGLE_COLUMN, DOUBLE_COLUMN = 85 / 25.4, 174 / 25.4  # A journal's column widths, in inches.
+CHARACTER_WIDTH = 0.056  # Inches that a typical character takes, for choosing a figure's size.
 _LONGEST_LABEL = 44
 _STYLE: dict[Any, Any] = {
     "font.family": "sans-serif",
     "font.sans-serif": ["Arial", "Helvetica", "Liberation Sans", "DejaVu Sans"],
-    "font.size": 8,
+    "font.size": 7,
     "text.parse_math": False,
-    "figure.titlesize": 8,
-    "figure.labelsize": 8,
+    "figure.titlesize": 7,
+    "figure.labelsize": 7,
     "figure.constrained_layout.hspace": 0.06,
     "figure.constrained_layout.wspace": 0.06,
-    "axes.titlesize": 9,
+    "axes.titlesize": 8,
     "axes.titleweight": "bold",
     "axes.titlelocation": "left",
     "axes.titley": 1.0,
     "axes.linewidth": 0.7,
     "axes.spines.top": False,
     "axes.spines.right": False,
-    "lines.linewidth": 1.3,
+    "lines.linewidth": 1.1,
     "lines.markersize": 4,
     "legend.frameon": False,
+    "legend.handlelength": 2.6,
+    "pdf.fonttype": 42,  # Journals refuse the default, Type 3.
     "xtick.major.size": 3,
     "ytick.major.size": 3,
     "svg.fonttype": "none",
@@ -58,10 +65,15 @@ def style() -> Iterator[None]:
 
 
 def panels(n: int, size: tuple[float, float]) -> tuple[Figure, list[Axes]]:
-    """A figure with a grid of ``n`` axes. ``size`` is the inches for each, with its labels."""
+    """A figure with a grid of ``n`` axes, one or two of a journal's columns wide.
+
+    ``size`` is the inches that each panel should have, with its labels. Its width only decides
+    between one column and two.
+    """
     columns = 2 if n == 4 else min(n, 3)
     rows = -(-n // columns)
-    figure = Figure(figsize=(columns * size[0], rows * size[1]), layout="constrained")
+    width = SINGLE_COLUMN if columns * size[0] <= 1.2 * SINGLE_COLUMN else DOUBLE_COLUMN
+    figure = Figure(figsize=(width, rows * size[1]), layout="constrained")
     grid = figure.add_gridspec(rows, columns)
     return figure, [figure.add_subplot(grid[index]) for index in range(n)]
 
@@ -71,9 +83,18 @@ def colour(index: int) -> str:
     return COLOURS[index % len(COLOURS)]
 
 
+def dashes(index: int) -> Any:
+    """The line style of the series with this number."""
+    return _DASHES[index % len(_DASHES)]
+
+
 def legend(figure: Figure, series: Mapping[str, str], marker: str = "o") -> None:
-    """Name the colours below the panels, and make the figure taller by as much as that takes."""
-    handles = [Line2D([], [], color=c, marker=marker, linestyle="") for c in series.values()]
+    """Name the colours below the panels, and make the figure taller by as much as that takes.
+
+    ``marker`` has one character for all series, or one for each in turn.
+    """
+    looks = zip(series.values(), cycle(marker))
+    handles = [Line2D([], [], color=c, marker=m, linestyle="") for c, m in looks]
     labels = [f" {shorten(name)}" for name in series]  # A leading underscore would hide a label.
     columns = max(int(figure.get_figwidth() / (CHARACTER_WIDTH * max(map(len, labels)) + 0.55)), 1)
     figure.legend(handles, labels, loc="outside lower center", ncols=columns, columnspacing=1.2)
@@ -86,10 +107,15 @@ def shorten(label: str, limit: int = _LONGEST_LABEL) -> str:
     return label if len(label) <= limit else f"{label[: limit // 2]}…{label[1 - limit // 2 :]}"
 
 
-def to_svg(figure: Figure, stamp: str) -> str:
-    """The figure as SVG with editable text, with the stamp in its top right corner."""
+def export(figure: Figure, stamp: str) -> tuple[str, bytes]:
+    """The figure as SVG and as PDF, with editable text and the stamp in its top right corner."""
     if stamp:
         figure.suptitle(stamp.upper(), x=0.995, ha="right", color=RED, weight="bold")
-    buffer = io.StringIO()
-    figure.savefig(buffer, format="svg", metadata={"Date": None})
-    return re.sub(r"[\x00-\x08\x0b\x0c\x0e-\x1f]", "", buffer.getvalue())  # XML forbids these.
+    if engine := figure.get_layout_engine():  # Laying it out once for both formats halves the time.
+        engine.execute(figure)
+        figure.set_layout_engine(None)
+    svg, pdf = io.StringIO(), io.BytesIO()
+    figure.savefig(svg, format="svg", metadata={"Date": None})
+    figure.savefig(pdf, format="pdf", metadata={"CreationDate": None})
+    forbidden_in_xml = r"[\x00-\x08\x0b\x0c\x0e-\x1f]"
+    return re.sub(forbidden_in_xml, "", svg.getvalue()), pdf.getvalue()

@@ -12,15 +12,26 @@ from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator, StrMethodFor
 
 from survproto.data.cohort import DAYS_PER_YEAR
 from survproto.evaluation.inference.curves import kaplan_meier
+from survproto.evaluation.inference.estimates import Interval
 from survproto.report.endpoint import SURVIVAL
-from survproto.report.plotting.canvas import BLUE, CHARACTER_WIDTH, GREY, RED, panels, shorten
-from survproto.report.text import p_value
+from survproto.report.plotting.canvas import (
+    BLUE,
+    CHARACTER_WIDTH,
+    DOUBLE_COLUMN,
+    GREY,
+    RED,
+    dashes,
+    panels,
+    shorten,
+)
+from survproto.report.text import interval, p_value
 
 RISK_COLOURS = {"Low risk": BLUE, "High risk": RED}
-_LINE = 10  # Points between the rows of numbers at risk.
+_LINE = 9  # Points between the rows of numbers at risk.
 _CORNER = (0, 0), "axes fraction"
 _MOST_STEPS = 500
 _MOST_BANDS = 2
+_MARKERS = {RED: "D", GREY: "o"}  # The rows of a forest plot differ in more than colour.
 
 
 class Curves(NamedTuple):
@@ -32,6 +43,8 @@ class Curves(NamedTuple):
         groups: The name of each patient's group.
         p: The log-rank p-value to print, or NaN for none.
         endpoint: What the curves show, such as ``survival``.
+        hazard_ratio: The ratio between two groups to print, if any.
+        inflation: For each group, the factor on its curve's variance; by default 1.
     """
 
     title: str
@@ -39,6 +52,12 @@ class Curves(NamedTuple):
     groups: pd.Series
     p: float
     endpoint: str
+    hazard_ratio: Interval | None = None
+    inflation: pd.Series | None = None
+
+    def inflation_of(self, group: str) -> float:
+        """The factor on the variance of this group's curve."""
+        return 1 if self.inflation is None else self.inflation[group]
 
 
 class Row(NamedTuple):
@@ -61,8 +80,8 @@ def risk_groups(patients: pd.DataFrame) -> pd.Series:
 def survival_curves(
     curves: Sequence[Curves], colours: Mapping[str, str], same_axis: bool = True, note: str = ""
 ) -> Figure:
-    """Kaplan–Meier curves with bands, censoring marks, numbers at risk and the log-rank test."""
-    width, height = {1: (4.7, 3.3), 2: (3.5, 2.8)}.get(len(curves), (2.7, 2.3))
+    """Kaplan–Meier curves with bands, censoring marks, numbers at risk, ratio and test."""
+    width, height = {1: (3.3, 2.6), 2: (3.4, 2.5), 4: (3.4, 2.3)}.get(len(curves), (2.3, 2.1))
     n_groups = max(panel.groups.nunique() for panel in curves)
     figure, axes = panels(len(curves), (width, height + n_groups * _LINE / 72))
     if note:
@@ -83,9 +102,8 @@ def forest(
         lines += [(shorten(group), None), *((shorten(row.label), row) for row in members)]
     columns = [headings, *(row.texts for row in rows)]
     n_characters = [max(map(len, column)) + 1 for column in zip(*columns, strict=True)]
-    *starts, right = CHARACTER_WIDTH * np.cumsum([2, *n_characters])
-    left = CHARACTER_WIDTH * max(len(label) for label, _ in lines)
-    figure, (ax,) = panels(1, (left + 3 + right, 0.2 * len(lines) + 0.65))
+    starts = CHARACTER_WIDTH * np.cumsum([2, *n_characters])
+    figure, (ax,) = panels(1, (DOUBLE_COLUMN, 0.16 * len(lines) + 0.45))
     ax.set_yticks(range(len(lines)), [label for label, _ in lines])
     for y, (tick, (_, row)) in enumerate(zip(ax.get_yticklabels(), lines, strict=True)):
         weight = "normal" if row else "bold"
@@ -94,7 +112,7 @@ def forest(
             _annotate(ax, text, (1, y), ("axes fraction", "data"), (72 * start, 0), weight=weight)
         if row:
             ax.plot([row.low, row.high], [y, y], color=row.colour)
-            ax.plot(row.estimate, y, "s", color=row.colour)
+            ax.plot(row.estimate, y, _MARKERS.get(row.colour, "s"), color=row.colour)
     ax.axvline(null, color=GREY, linewidth=0.7, linestyle="--", zorder=0)
     ax.set(ylim=(len(lines) - 0.3, -0.6), xlabel=axis)
     ax.tick_params(axis="y", length=0)
@@ -116,14 +134,16 @@ def _draw_curves(
     ax: Axes, panel: Curves, colours: Mapping[str, str], width: float, end: float
 ) -> None:
     patients = panel.patients.assign(time=panel.patients["time"] / DAYS_PER_YEAR)
-    locator = MaxNLocator(round(width * 1.3) + 2, steps=[1, 2, 3, 4, 5, 10])
+    locator = MaxNLocator(round(width * 1.5) + 2, steps=[1, 2, 3, 4, 5, 10])
     ticks = [tick for tick in locator.tick_values(0, end) if 0 <= tick <= end]
     present = [name for name in colours if (panel.groups == name).any()]
+    steps = []
     for line, name in enumerate(present):
         group, shade = patients[panel.groups == name], colours[name]
-        curve = kaplan_meier(group)
+        curve = kaplan_meier(group, inflation=panel.inflation_of(name))
         drawn = curve.iloc[np.unique(np.linspace(0, len(curve) - 1, _MOST_STEPS, dtype=int))]
-        ax.step(drawn["time"], drawn["survival"], where="post", color=shade)
+        look = {"color": shade, "linestyle": dashes(list(colours).index(name))}
+        steps += ax.step(drawn["time"], drawn["survival"], where="post", **look)
         if len(present) <= _MOST_BANDS:
             band = (drawn["time"], drawn["low"], drawn["high"])
             ax.fill_between(*band, step="post", color=shade, alpha=0.15, linewidth=0)
@@ -131,25 +151,29 @@ def _draw_curves(
         if len(censored) <= _MOST_STEPS:
             level = curve["survival"].iloc[curve["time"].searchsorted(censored, "right") - 1]
             ax.plot(censored, level, "|", color=shade, markersize=3.5, markeredgewidth=0.5)
-        below = -38 - line * _LINE
+        below = -35 - line * _LINE
         for tick in ticks:
             n_at_risk = str((group["time"] >= tick).sum())
             place = (tick, 0), ("data", "axes fraction"), (0, below)
             # The group's name already claims this row, so the layout need not measure the numbers.
             _annotate(ax, n_at_risk, *place, ha="center", color=shade, in_layout=False)
-        _annotate(ax, shorten(name, 24), *_CORNER, (-14, below), ha="right", color=shade)
-    _annotate(ax, "At risk", *_CORNER, (-14, _LINE - 38), ha="right", weight="bold")
+        _annotate(ax, shorten(name, 16), *_CORNER, (-14, below), ha="right", color=shade)
+    _annotate(ax, "At risk", *_CORNER, (-14, _LINE - 35), ha="right", weight="bold")
+    results = []
+    if panel.hazard_ratio and not np.isnan(panel.hazard_ratio.estimate):
+        results.append(f"HR {interval(*panel.hazard_ratio, '.2f')}")
     if not np.isnan(panel.p):
-        test = "Log-rank within cohorts" if "stratum" in patients else "Log-rank"
-        text = f"{test} {p_value(panel.p, 'p')}"
-        ax.text(1, 1, text, transform=ax.transAxes, ha="right", va="top")
-    ax.set(xlim=(0, end), ylim=(0, 1.1), xticks=ticks)
+        test = "Stratified log-rank" if "stratum" in patients else "Log-rank"
+        results.append(f"{test} {p_value(panel.p, 'p')}")
+    ax.set(xlim=(0, end), ylim=(0, 1.01), xticks=ticks)
+    names = [f" {shorten(name, 24)}" for name in present]  # An underscore would hide a label.
+    ax.legend(steps, names, title="\n".join(results), alignment="left", labelspacing=0.3)
     name = "survival probability" if panel.endpoint == SURVIVAL else panel.endpoint
-    ax.set(xlabel="Years", ylabel=shorten(name[0].upper() + name[1:], round(width * 11)))
-    ax.spines["left"].set_bounds(0, 1)
+    ax.set(xlabel="Years", ylabel=shorten(name[0].upper() + name[1:], 32))
     ax.set_yticks([0, 0.25, 0.5, 0.75, 1] if width > 3 else [0, 0.5, 1])
     ax.xaxis.set_major_formatter(StrMethodFormatter("{x:g}"))
-    ax.set_title(shorten(panel.title, round(width * 12)))
+    if panel.title:
+        ax.set_title(shorten(panel.title, round(width * 12)))
 
 
 def _annotate(

@@ -1,4 +1,4 @@
-"""What the models learned: attributions, fused codes, prototypes and training curves."""
+"""What the models learned: attributions and training curves."""
 
 from collections.abc import Iterator
 
@@ -7,27 +7,22 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from survproto.errors import UndefinedMetricError
-from survproto.evaluation.inference.hazards import FEWEST_EVENTS, log_rank
 from survproto.report.document import Block, PlotBlock, TableBlock
 from survproto.report.plotting import canvas
 from survproto.report.plotting.canvas import (
     BLUE,
-    CHARACTER_WIDTH,
+    DOUBLE_COLUMN,
     GREY,
     RED,
-    colour,
     panels,
     shorten,
 )
-from survproto.report.plotting.figures import RISK_COLOURS, Curves, risk_groups, survival_curves
-from survproto.report.sections.prognosis import summarise
 from survproto.report.text import count, number
 from survproto.runs.reading import Run
 from survproto.runs.schema import metric_label
 
 _TOP = 20
-_MOST_FOLDS = 6
-_MOST_POINTS = 500
+_LIGHT_BLUE = "#B5D7EE"  # Beside the red, it stays lighter in greyscale.
 
 
 def drivers(run: Run) -> Iterator[Block]:
@@ -52,59 +47,13 @@ def drivers(run: Run) -> Iterator[Block]:
         "views",
         "Each view's share of the attribution, once its features are summed for each patient. "
         "Bars are means and dots are folds.",
-        _bars(views, labels, [GREY] * len(views), []),
+        _bars(views, labels, ["silver"] * len(views), []),
     )
     yield TableBlock("views", "The share of each view.", _mean_share(views).reset_index())
     direction = table.groupby(["view", "feature"])["direction"].mean()
     # One covariate can outweigh a hundred genes, so the two are ranked apart.
     yield from _ranking("features", shares[view_of != "clinical"], direction)
     yield from _ranking("covariates", shares[view_of == "clinical"], direction)
-
-
-def codes(run: Run, patients: pd.DataFrame, endpoint: str) -> Iterator[Block]:
-    """A map of each fold's fused codes, and survival by prototype. Folds never share a panel."""
-    table = run.table("codes")
-    if table is None:
-        return
-    table = table.set_index("patient").join(patients.drop(columns=["repeat", "fold"]), how="inner")
-    if table.empty:
-        return
-    if has_prototypes := "prototype" in table and table["prototype"].notna().all():
-        numbers = table["prototype"].astype(int)
-        table["group"] = "Prototype " + numbers.astype(str)
-        colours = {f"Prototype {n}": colour(n) for n in sorted(numbers.unique())}
-    else:
-        table["group"], colours = risk_groups(table), RISK_COLOURS
-    folds = {f"Fold {fold}": rows for fold, rows in table.groupby("fold")}
-    drawn = dict(list(folds.items())[:_MOST_FOLDS])
-    if len(drawn) < len(folds):
-        yield f"The figures show the first {len(drawn)} of {len(folds)} folds."
-    yield PlotBlock(
-        "codes",
-        "Test patients on the first two principal components of their fused codes. Each fold has "
-        "its own model, so neither axes nor prototypes match from panel to panel.",
-        _code_maps(drawn, colours),
-    )
-    if has_prototypes:
-        # One model labelled all patients of a fold, so its log-rank test needs no correction.
-        curves = {
-            fold: Curves(
-                f"Fold {fold}", rows, rows["group"], log_rank(rows, rows["group"]), endpoint
-            )
-            for fold, rows in table.groupby("fold")
-        }
-        yield PlotBlock(
-            "prototypes",
-            f"{endpoint.capitalize()} of each fold's test patients by their nearest prototype. "
-            "The p-values are not corrected for the number of folds. A fold has no test if one of "
-            f"its groups is too small to expect {FEWEST_EVENTS} events.",
-            survival_curves(list(curves.values())[:_MOST_FOLDS], colours),
-        )
-        groups = {fold: summarise(panel) for fold, panel in curves.items()}
-        summary = pd.concat(groups, names=["fold"]).reset_index("fold")
-        yield TableBlock(
-            "prototypes", f"Size, events and median {endpoint} of each prototype.", summary
-        )
 
 
 def training(run: Run) -> Iterator[Block]:
@@ -115,7 +64,7 @@ def training(run: Run) -> Iterator[Block]:
     columns = [name for name in history if "/" in name and history[name].notna().any()]
     if not columns:
         return
-    figure, axes = panels(len(columns), (2.4, 1.9))
+    figure, axes = panels(len(columns), (2.4, 1.6))
     for ax, column in zip(axes, columns, strict=True):
         for _, fold in history.dropna(subset=column).groupby(["repeat", "fold"]):
             marker = "." if len(fold) == 1 else ""
@@ -161,10 +110,12 @@ def _ranking(name: str, shares: pd.DataFrame, direction: pd.Series) -> Iterator[
         )
         notes = [f"Top {_TOP} in", *(f"{n} of {n_folds}" for n in top["folds_in_top"])]
         caption += f" On the right, the number of folds that have it in their own top {_TOP}."
-    shades = [RED if d > 0 else BLUE if d < 0 else GREY for d in top["direction"]]
+    shades = [RED if d > 0 else _LIGHT_BLUE if d < 0 else GREY for d in top["direction"]]
     labels = [f"{feature} ({view})" for view, feature in top.index]
     figure = _bars(shares.head(len(top)), labels, shades, notes)
-    canvas.legend(figure, {"Higher value, higher risk": RED, "Higher value, lower risk": BLUE}, "s")
+    canvas.legend(
+        figure, {"Higher value, higher risk": RED, "Higher value, lower risk": _LIGHT_BLUE}, "s"
+    )
     yield PlotBlock(name, caption, figure)
     yield TableBlock(name, f"Share, direction and stability of all {name}.", table.reset_index())
 
@@ -172,9 +123,8 @@ def _ranking(name: str, shares: pd.DataFrame, direction: pd.Series) -> Iterator[
 def _bars(shares: pd.DataFrame, labels: list[str], colours: list[str], notes: list[str]) -> Figure:
     """Draw each row's mean share as a bar and each fold as a dot. The first note is a heading."""
     labels, y = [shorten(label) for label in labels], np.arange(len(shares))
-    width = 4.3 + CHARACTER_WIDTH * max(map(len, labels))
-    figure, (ax,) = panels(1, (width, 0.17 * len(y) + 0.75))
-    ax.barh(y, 100 * shares.mean(axis=1), color=colours, height=0.7, alpha=0.75)
+    figure, (ax,) = panels(1, (DOUBLE_COLUMN, 0.15 * len(y) + 0.55))
+    ax.barh(y, 100 * shares.mean(axis=1), color=colours, height=0.7)
     ax.plot(
         100 * shares.to_numpy().ravel(),
         y.repeat(shares.shape[1]),
@@ -187,24 +137,4 @@ def _bars(shares: pd.DataFrame, labels: list[str], colours: list[str], notes: li
     ax.set_yticks(y, labels)
     ax.set(ylim=(len(y) - 0.3, -0.7), xlim=(0, None), xlabel="Share of attribution (%)")
     ax.tick_params(axis="y", length=0)
-    return figure
-
-
-def _code_maps(folds: dict[str, pd.DataFrame], colours: dict[str, str]) -> Figure:
-    from sklearn.decomposition import PCA  # It imports slowly, and only networks have codes.
-
-    figure, axes = panels(len(folds), (2.35, 2.1))
-    for ax, (title, rows) in zip(axes, folds.items(), strict=True):
-        values = rows.filter(regex=r"^code_\d+$").fillna(0).assign(constant=0.0).to_numpy(float)
-        points, explained = np.zeros((len(rows), 2)), np.zeros(2)
-        if np.ptp(values, axis=0).any():  # The constant gives a code of one number a second axis.
-            pca = PCA(2, random_state=0)
-            points, explained = pca.fit_transform(values), pca.explained_variance_ratio_
-        drawn = slice(None, None, -(-len(rows) // _MOST_POINTS))
-        x, y = points[drawn].T
-        shades = rows["group"].iloc[drawn].map(colours).tolist()
-        ax.scatter(x, y, s=12, c=shades, alpha=0.8, linewidths=0)
-        ax.set(title=title, xticks=[], yticks=[])
-        ax.set(xlabel=f"PC 1 ({explained[0]:.0%})", ylabel=f"PC 2 ({explained[1]:.0%})")
-    canvas.legend(figure, colours, "o")
     return figure

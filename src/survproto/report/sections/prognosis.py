@@ -3,13 +3,14 @@
 from collections.abc import Callable, Generator, Iterator, Sequence
 from functools import partial
 
+import numpy as np
 import pandas as pd
 
 from survproto.data.cohort import DAYS_PER_YEAR
 from survproto.errors import UndefinedMetricError
 from survproto.evaluation.inference import hazards
-from survproto.evaluation.inference.curves import kaplan_meier
-from survproto.evaluation.inference.estimates import is_cross_validated
+from survproto.evaluation.inference.curves import group_inflation, median_survival
+from survproto.evaluation.inference.estimates import Interval, is_cross_validated
 from survproto.evaluation.inference.factors import Factor
 from survproto.report.document import Block, PlotBlock, TableBlock
 from survproto.report.plotting.canvas import BLUE, RED
@@ -21,25 +22,30 @@ from survproto.report.plotting.figures import (
     risk_groups,
     survival_curves,
 )
-from survproto.report.text import interval, number, p_value
+from survproto.report.sections.study.methods import cut_off
+from survproto.report.text import NOT_REACHED, interval, number, p_value
+from survproto.runs.reading import Run, has_risk_groups
 
 CURVES = (
     "Bands are pointwise 95% intervals and ticks are censored patients. The axis ends where 2% of "
     "patients remain; the test uses all follow-up."
 )
 _RISK = "High vs low risk"
+_MEDIAN = ["median_years", "median_low", "median_high"]
 
 
 def risk_curves(title: str, patients: pd.DataFrame, endpoint: str) -> Curves:
-    """The panel of the two risk groups, with a log-rank test that allows for cross-validation."""
-    p = hazards.compare_risk_groups(patients).p
-    return Curves(title, patients, risk_groups(patients), p, endpoint)
+    """The panel of the two risk groups. Its bands, ratio and test allow for cross-validation."""
+    *ratio, p = hazards.compare_risk_groups(patients)
+    named = risk_groups(patients)
+    inflation = group_inflation(patients, named)
+    return Curves(title, patients, named, p, endpoint, Interval(*ratio), inflation)
 
 
-def groups(patients: pd.DataFrame, endpoint: str) -> Iterator[Block]:
-    """Kaplan–Meier curves of the two risk groups."""
-    if patients.empty:
-        raise UndefinedMetricError("there are no patients with an outcome")
+def groups(run: Run, patients: pd.DataFrame, endpoint: str) -> Iterator[Block]:
+    """Kaplan–Meier curves of the two risk groups, and their median times."""
+    if not has_risk_groups(patients):
+        return
     panel = risk_curves("", patients, endpoint)
     if panel.groups.nunique() < 2:
         yield "All patients fall in one risk group, so there is no other to compare it with."
@@ -49,19 +55,23 @@ def groups(patients: pd.DataFrame, endpoint: str) -> Iterator[Block]:
         yield "Log-rank tests and Cox models compare patients within their own cohort only."
     if is_cross_validated(patients):
         yield (
-            "Folds share training patients. The log-rank test, and every interval and p-value of "
-            "the model's predictions below, is widened to allow for that."
+            "Folds share training patients. Every interval and test that rests on the model's "
+            "predictions allows for that. Curves, calibration and Cox models count each patient "
+            "once, with the prediction of the first repeat."
         )
     yield PlotBlock(
         "risk_groups",
-        f"{endpoint.capitalize()} by risk group, split at the median risk of the training "
-        f"patients. {CURVES}",
+        f"{endpoint.capitalize()} by risk group, split at {cut_off(run)}. HR is the hazard ratio "
+        f"of high against low risk, with its 95% interval. {CURVES}",
         survival_curves([panel], RISK_COLOURS),
     )
     table = summarise(panel)
     shown = table[["group", "patients", "events"]].rename(columns=str.capitalize)
-    shown[f"Median {endpoint}, years"] = [number(years, ".1f") for years in table["median_years"]]
-    caption = "A group has no median where its curve stays above one half."
+    shown[f"Median {endpoint}, years (95% CI)"] = [
+        "{} ({} to {})".format(*(NOT_REACHED if np.isnan(x) else number(x, ".1f") for x in row))
+        for row in table[_MEDIAN].to_numpy()
+    ]
+    caption = "A median or a limit is not reached if the curve or its band stays above one half."
     yield TableBlock("risk_groups", caption, table, shown)
 
 
@@ -72,7 +82,8 @@ def cox_models(
     uses_covariates: bool,
 ) -> Iterator[Block]:
     """The risk group and each clinical factor alone, then together, then the omics score."""
-    if uses_covariates:
+    has_groups = has_risk_groups(patients)
+    if uses_covariates and has_groups:
         yield (
             "The risk groups draw on clinical data too, so their hazard ratio does not show that "
             "the omics add anything."
@@ -89,17 +100,19 @@ def cox_models(
             return False
         return True
 
-    high = (patients[["risk_group"]] == "high").set_axis([_RISK], axis=1)
-    has_groups = yield from add("Univariate", f"“{_RISK}”", partial(_risk_alone, patients, high))
+    high = (patients.reindex(columns=["risk_group"]) == "high").set_axis([_RISK], axis=1)
+    if has_groups:
+        alone = partial(_risk_alone, patients, high)
+        has_groups = yield from add("Univariable", f"“{_RISK}”", alone)
     usable = []
     for factor in factors:
         alone = partial(_factor_alone, patients, annotations, factor)
-        if (yield from add("Univariate", f"“{factor.label}”", alone)):
+        if (yield from add("Univariable", f"“{factor.label}”", alone)):
             usable.append(factor.terms(annotations))
     if len(together := [high] * has_groups + usable) > 1:
         learned = "risk" if has_groups else None
         fit = partial(hazards.cox, patients, pd.concat(together, axis=1), learned)
-        yield from add("Multivariate", "The multivariate model", fit)
+        yield from add("Multivariable", "The multivariable model", fit)
     if "omics_score" in patients:
         clinical = hazards.clinical_model(patients)
         adjustments = {
@@ -122,8 +135,8 @@ def cox_models(
     ]
     yield PlotBlock(
         "cox",
-        "Hazard ratios of each factor alone, and adjusted for all the others. Orange rows are made "
-        "from the model's predictions.",
+        "Hazard ratios of each factor alone, and adjusted for all the others. Diamonds mark what is "
+        "made from the model's predictions. SD is the standard deviation.",
         forest(rows, "Hazard ratio", ["HR (95% CI)", "p"], 1, log=True),
     )
     yield TableBlock(
@@ -144,10 +157,9 @@ def summarise(panel: Curves) -> pd.DataFrame:
     """Each group's size, events and median time to the event, with the panel's log-rank test."""
     rows = []
     for name, group in panel.patients.groupby(panel.groups):
-        curve = kaplan_meier(group)
-        median = curve["time"][curve["survival"] <= 0.5 + 1e-12].min() / DAYS_PER_YEAR
-        rows.append((name, len(group), group["event"].sum(), median))
-    table = pd.DataFrame(rows, columns=["group", "patients", "events", "median_years"])
+        median = np.array(median_survival(group, panel.inflation_of(name))) / DAYS_PER_YEAR
+        rows.append((name, len(group), group["event"].sum(), *median))
+    table = pd.DataFrame(rows, columns=["group", "patients", "events", *_MEDIAN])
     return table.assign(log_rank_p=panel.p)
 
 

@@ -82,16 +82,17 @@ def _sensitivity(name: str, members: Sequence[Sequence[Entry]]) -> Figure:
                 zip(settings[key][held], means[held], strict=True)
             )
     colours = {sweep[0].cohort: canvas.colour(index) for index, sweep in enumerate(members)}
-    figure, axes = canvas.panels(len(lines), (4.2, 2.9) if len(lines) == 1 else (2.6, 2.3))
+    figure, axes = canvas.panels(len(lines), (3.3, 2.5) if len(lines) == 1 else (2.6, 2.3))
     for ax, (key, cohorts) in zip(axes, lines.items(), strict=True):
         values = sorted({value for line in cohorts.values() for value in line}, key=natural_order)
         for cohort, line in cohorts.items():
             x = sorted(values.index(value) for value in line)
-            ax.plot(x, [line[values[i]] for i in x], "o-", color=colours[cohort])
+            marker = canvas.MARKERS[list(colours).index(cohort) % len(canvas.MARKERS)]
+            ax.plot(x, [line[values[i]] for i in x], marker=marker, color=colours[cohort])
         labels = [canvas.shorten(value, 14) for value in values]
-        crowded = max(map(len, labels)) * len(labels) > (50 if len(lines) == 1 else 28)
+        crowded = max(map(len, labels)) * len(labels) > (42 if len(lines) == 1 else 28)
         ax.set_xticks(range(len(values)), labels, rotation=20 if crowded else 0)
         ax.set(xlabel=key, ylabel="Test C-index", xlim=(-0.4, len(values) - 0.6))
     axes[0].set_title(canvas.shorten(name))
-    canvas.legend(figure, colours)
+    canvas.legend(figure, colours, canvas.MARKERS)
     return figure

@@ -1,0 +1,1 @@
+"""The sections that judge the predictions: discrimination, calibration and net benefit."""
