@@ -101,9 +101,6 @@ def write_run(
 
 
 def _write_network_tables(path, first, rng):
-    codes = first[["patient", "repeat", "fold"]].assign(prototype=rng.integers(3, size=len(first)))
-    codes[["code_0", "code_1", "code_2"]] = rng.normal(size=(len(first), 3))
-    write_csv(codes, path / "codes.csv")
     features = {"=1+1": 4, "<script>": 3, r"$\x$": 2, "基因": 1}
     attributions = [
         (0, fold, "mrna", feature, weight * 10.0**fold, 0.5)

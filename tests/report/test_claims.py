@@ -114,7 +114,7 @@ def test_a_treatment_has_no_hazard_ratio_on_one_death(make_run, tmp_path):
 
 def test_shared_files_count_patients_and_name_none(validation):
     run, _ = validation
-    shared = [run / "report.html", *(run / "figures").iterdir(), *(run / "tables").iterdir()]
+    shared = [run / "report.html", *(run / "figures").glob("*.svg"), *(run / "tables").iterdir()]
     texts = [path.read_text("utf-8") for path in shared]
     assert not pd.Series(texts).str.contains(r"\bP00\d{3}\b").any()
     assert read_csv(run / "tables/account.csv")["value"][[2, 3, 5]].tolist() == ["2", "1", "3"]

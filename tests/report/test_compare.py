@@ -192,7 +192,7 @@ def test_awkward_names_stay_text(study):
 
 def test_a_comparison_names_no_patient(study):
     files = [path for path in (study[0] / "out").rglob("*") if path.is_file()]
-    assert [path for path in files if "P000" in path.read_text("utf-8")] == []
+    assert [path for path in files if b"P000" in path.read_bytes()] == []
 
 
 def test_bad_requests_are_refused(study, tmp_path):

@@ -13,6 +13,7 @@ from survproto.errors import UserError
 from survproto.evaluation.inference.summary import infer
 from survproto.report.page import write_report
 from survproto.report.sections.finding import finding
+from survproto.report.sections.interpretation import drivers
 from survproto.runs.reading import Run
 from survproto.storage import read_csv, write_csv
 
@@ -36,14 +37,28 @@ def full(make_run, tmp_path_factory):
 
 
 def test_every_figure_is_written_embedded_and_labelled(full):
-    figures = list((full / "figures").iterdir())
+    figures = list((full / "figures").glob("*.svg"))
     assert {figure.stem for figure in figures} == {
         *("discrimination", "calibration", "risk_groups", "cox", "treatment_1"),
-        *("views", "features", "codes", "prototypes", "training"),
+        *("views", "features", "roc", "decision_curves", "training"),
     }
     assert (full / "report.html").read_text("utf-8").count('src="data:image') == len(figures)
     assert all("SIMULATED" in texts(figure) for figure in figures)
     assert all(set(read_csv(t)["caution"]) == {"simulated"} for t in (full / "tables").iterdir())
+
+
+def test_figures_are_a_journals_column_wide_and_also_pdf(full):
+    for figure in (full / "figures").glob("*.svg"):
+        box = re.search(rb"/MediaBox \[ 0 0 ([\d.]+)", figure.with_suffix(".pdf").read_bytes())
+        assert round(float(box[1]) / 72 * 25.4) in (85, 174)
+
+
+def test_the_page_opens_with_one_figure_and_has_no_bare_caption(full):
+    page = (full / "report.html").read_text("utf-8")
+    assert re.findall(r"figures/(\w+).svg", page.partition("<nav>")[0]) == ["risk_groups"]
+    assert all("<img" in f or "<table" in f for f in re.findall("(?s)<figure.*?</figure>", page))
+    linked = set(re.findall('download href="(.*?)"', page))
+    assert linked == {path.relative_to(full).as_posix() for path in full.glob("*/*")}
 
 
 def test_the_c_index_is_the_mean_over_folds(full):
@@ -59,13 +74,15 @@ def test_the_curves_the_cox_table_and_the_inference_give_one_result(full):
     assert row[list(expected)].to_dict() == pytest.approx(expected, rel=1e-9, abs=0)
     p = read_csv(full / "tables/risk_groups.csv")["log_rank_p"][0]
     assert p == pytest.approx(expected["p"], rel=1e-9, abs=0)
+    ratio = "HR {hazard_ratio:.2f} ({low:.2f} to {high:.2f})".format(**expected)
+    assert ratio in texts(full / "figures/risk_groups.svg")
 
 
 def test_each_patient_counts_once(full):
     assert read_csv(full / "tables/risk_groups.csv")["patients"].sum() == 120
     table = read_csv(full / "tables/cox.csv")
     assert table["patients"].tolist() == [120] * 6
-    assert table["model"].tolist() == ["Univariate"] * 3 + ["Multivariate"] * 3
+    assert table["model"].tolist() == ["Univariable"] * 3 + ["Multivariable"] * 3
     known = read_csv(full / "annotations.csv")["drug"] != "?"
     assert read_csv(full / "tables/treatment.csv")["patients"][:2].sum() == known.sum()
 
@@ -106,9 +123,18 @@ def test_stability_counts_the_folds_that_agree_and_covariates_are_ranked_apart(m
     assert features["share"].sum() == pytest.approx(0.25)
 
 
+def test_genes_are_shown_by_their_symbols(make_run, tmp_path):
+    run = Run.load(make_run(tmp_path, n=9, network=True))
+    table = run.table("attributions").replace("基因", "ENSG00000141510.18")
+    write_csv(table, tmp_path / "attributions.csv")
+    *_, plot, listing = drivers(run)
+    assert plot.figure.axes[0].get_yticklabels()[-1].get_text() == "TP53 (mrna)"
+    assert listing.data[["feature", "shown_as"]].iloc[-1].tolist() == ["ENSG00000141510.18", "TP53"]
+
+
 def test_awkward_names_stay_text(full):
     assert "<script>" not in (full / "report.html").read_text("utf-8")
-    assert "mrna,'=1+1," in (full / "tables/features.csv").read_text("utf-8")
+    assert "mrna,'=1+1,'=1+1," in (full / "tables/features.csv").read_text("utf-8")
     drawn = texts(full / "figures/features.svg")
     assert {"=1+1 (mrna)", "<script> (mrna)", r"$\x$ (mrna)", "基因 (mrna)"} <= set(drawn)
     assert r"$\x$ age" in texts(full / "figures/cox.svg")
@@ -161,7 +187,7 @@ def test_an_external_validation_leaves_out_patients_that_are_not_validated(make_
 
     page = write_report(make_run(tmp_path, protocol="external", folds=1, edit=edit))
     assert "On 100 new patients" in page.read_text("utf-8")
-    assert "leaves out 20 patients" in page.read_text("utf-8")
+    assert read_csv(tmp_path / "tables/flow.csv")["patients"].tolist() == [120, 6, 14, 100]
     assert "fold" not in re.sub(r"<[^>]*>", "", page.read_text("utf-8")).lower()
     assert read_csv(tmp_path / "tables/risk_groups.csv")["patients"].sum() == 100
 
@@ -171,7 +197,7 @@ def test_rebuilding_removes_its_own_stale_files_only(make_run, tmp_path):
     (tmp_path / "figures/mine.svg").touch()
     assert (tmp_path / "figures/treatment_1.svg").exists()
     write_report(tmp_path)
-    assert not (tmp_path / "figures/treatment_1.svg").exists()
+    assert not list(tmp_path.glob("figures/treatment_1.*"))
     assert (tmp_path / "figures/mine.svg").exists()
 
 

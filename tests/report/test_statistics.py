@@ -15,7 +15,8 @@ from sksurv.util import Surv
 from statsmodels.duration.hazard_regression import PHReg
 
 from survproto.errors import UndefinedMetricError, UserError
-from survproto.evaluation.inference.curves import calibration, kaplan_meier
+from survproto.evaluation.inference.calibration import calibration
+from survproto.evaluation.inference.curves import kaplan_meier
 from survproto.evaluation.inference.factors import Analysis, Factor
 from survproto.evaluation.inference.hazards import cox, log_rank
 
@@ -173,6 +174,20 @@ def test_shipped_analyses_code_their_columns(config, column, values, expected):
     analysis = Analysis.parse(yaml.safe_load(path.read_text()))
     (factor,) = (f for f in analysis.factors + analysis.treatments if f.column == column)
     np.testing.assert_array_equal(factor.terms(pd.DataFrame({column: values})).squeeze(), expected)
+
+
+@pytest.mark.parametrize(
+    ("column", "settings", "term"),
+    [
+        ("age", {"per": 10}, "age, per 10 years"),
+        ("age", {}, "age, per year"),
+        ("age", {"label": "Age > 2", "above": 2}, "Age > 2 years"),
+        ("stage", {}, "stage, per stage"),
+        ("size", {"per": 5, "unit": "mm"}, "size, per 5 mm"),
+    ],
+)
+def test_factors_state_their_units(column, settings, term):
+    assert list(Factor.parse(column, settings).terms(pd.DataFrame({column: [1, 4]}))) == [term]
 
 
 def test_patterns_match_numbers_as_they_are_written():

@@ -169,7 +169,7 @@ def has_clinical_model(predictions: pd.DataFrame) -> bool:
 
 def has_risk_groups(predictions: pd.DataFrame) -> bool:
     """Whether the model had a cut-off. A prior that scores without training has none."""
-    return "risk_group" in predictions and predictions["risk_group"].isin(["high", "low"]).any()
+    return bool(predictions.filter(["risk_group"]).isin(["high", "low"]).any(axis=None))
 
 
 def once_each(predictions: pd.DataFrame) -> pd.DataFrame:

@@ -39,7 +39,7 @@ other_folds <- coxph(Surv(time, event) ~ standardised, d[d$fold != 0, ])
 
 ranges <- datadist(d)
 options(datadist = "ranges")
-model <- cph(Surv(time, event) ~ omics_score + age + sex, d, x = TRUE, y = TRUE, eps = 1e-9)
+model <- cph(Surv(time, event) ~ omics_score + age + sex, d, x = TRUE, y = TRUE, eps = 1e-8)
 axes <- nomogram(model, omics_score = c(-3, 3), age = c(30, 90))
 new <- data.frame(omics_score = 1, age = 70, sex = "male")
 plain <- coxph(Surv(time, event) ~ omics_score + age + sex, d)

@@ -45,7 +45,6 @@ _STYLE: dict[Any, Any] = {
     "lines.markersize": 4,
     "legend.frameon": False,
     "legend.handlelength": 2.6,
-    "pdf.fonttype": 42,  # Journals refuse the default, Type 3.
     "xtick.major.size": 3,
     "ytick.major.size": 3,
     "svg.fonttype": "none",
@@ -108,7 +107,7 @@ def shorten(label: str, limit: int = _LONGEST_LABEL) -> str:
 
 
 def export(figure: Figure, stamp: str) -> tuple[str, bytes]:
-    """The figure as SVG and as PDF, with editable text and the stamp in its top right corner."""
+    """The figure as SVG with editable text and as PDF, with the stamp in its top right corner."""
     if stamp:
         figure.suptitle(stamp.upper(), x=0.995, ha="right", color=RED, weight="bold")
     if engine := figure.get_layout_engine():  # Laying it out once for both formats halves the time.

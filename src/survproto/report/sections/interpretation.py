@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
+from survproto.data.features import display_names
 from survproto.errors import UndefinedMetricError
 from survproto.report.document import Block, PlotBlock, TableBlock
 from survproto.report.plotting import canvas
@@ -93,6 +94,8 @@ def _ranking(name: str, shares: pd.DataFrame, direction: pd.Series) -> Iterator[
         return
     in_top = (shares.rank(ascending=False, method="first") <= _TOP) & (shares > 0)
     table = _mean_share(shares).join(direction).assign(folds_in_top=in_top.sum(axis=1))
+    features = table.index.to_frame(index=False).groupby("view")["feature"]
+    table.insert(0, "shown_as", features.transform(display_names).to_numpy())
     top = table[table["share"] > 0].head(_TOP)
     caption = (
         f"The {name} with the largest share of the attribution. A view's {name} add up to its "
@@ -111,7 +114,7 @@ def _ranking(name: str, shares: pd.DataFrame, direction: pd.Series) -> Iterator[
         notes = [f"Top {_TOP} in", *(f"{n} of {n_folds}" for n in top["folds_in_top"])]
         caption += f" On the right, the number of folds that have it in their own top {_TOP}."
     shades = [RED if d > 0 else _LIGHT_BLUE if d < 0 else GREY for d in top["direction"]]
-    labels = [f"{feature} ({view})" for view, feature in top.index]
+    labels = [f"{feature} ({view})" for (view, _), feature in top["shown_as"].items()]
     figure = _bars(shares.head(len(top)), labels, shades, notes)
     canvas.legend(
         figure, {"Higher value, higher risk": RED, "Higher value, lower risk": _LIGHT_BLUE}, "s"

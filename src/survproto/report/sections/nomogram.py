@@ -20,7 +20,7 @@ from survproto.report.text import count, number
 from survproto.runs.reading import Run
 
 _SCORE = Factor("omics_score", "Omics score")
-_PROBABILITIES = np.array([0.99, 0.95, 0.9, 0.8, 0.7, 0.6, 0.5, 0.4, 0.3, 0.2, 0.1, 0.05, 0.01])
+_PROBABILITIES = np.array([99, 98, 97, 95, 90, 85, 80, 70, 60, 50, 40, 30, 20, 10, 5, 1]) / 100
 _RULER_INCHES = 5.0  # The rulers get at least this much of the figure's width.
 
 
@@ -89,8 +89,8 @@ def nomogram(
     model = pd.concat([coefficients, pd.Series({"Centre": centre}), baselines])
     yield TableBlock(
         "nomogram_model",
-        "The nomogram's Cox model, with Efron's ties. Sum each term times its coefficient to get L. "
-        "The probability of no event by time t is exp(−H(t) × exp(L − Centre)).",
+        "The nomogram's Cox model, with Efron's ties. L is the sum of each term times its value "
+        "below. The probability of no event by time t is exp(−H(t) × exp(L − Centre)).",
         model.rename_axis("term").reset_index(name="value"),
         pd.DataFrame({"Term": model.index, "Value": [number(value, ".4f") for value in model]}),
     )

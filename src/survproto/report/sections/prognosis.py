@@ -87,9 +87,7 @@ def cox_models(
         yield (
             "The risk groups draw on clinical data too, so their hazard ratio does not show that "
             "the omics add anything."
-        )
-        if "omics_score" in patients:
-            yield "The omics score's adjusted hazard ratio tests whether they do."
+        ) + " The omics score's adjusted ratio tests whether they do." * ("omics_score" in patients)
     fits: list[pd.DataFrame] = []
 
     def add(model: str, label: str, fit: Callable[[], pd.DataFrame]) -> Generator[str, None, bool]:
@@ -135,8 +133,8 @@ def cox_models(
     ]
     yield PlotBlock(
         "cox",
-        "Hazard ratios of each factor alone, and adjusted for all the others. Diamonds mark what is "
-        "made from the model's predictions. SD is the standard deviation.",
+        "Hazard ratios of each factor alone, and adjusted for all the others. Diamonds mark what "
+        "is made from the model's predictions. SD is the standard deviation.",
         forest(rows, "Hazard ratio", ["HR (95% CI)", "p"], 1, log=True),
     )
     yield TableBlock(

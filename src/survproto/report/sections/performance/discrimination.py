@@ -52,7 +52,7 @@ def discrimination(run: Run, patients: pd.DataFrame) -> Iterator[Block]:
     rows = [(name, who, *value) for name, scores in found.items() for who, value in scores.items()]
     shown = pd.DataFrame(
         {"Metric": labels[name]}
-        | {who: interval(*v, "+.3f" if who == DIFFERENCE else ".3f") for who, v in scores.items()}
+        | {who: interval(*v, "+z.3f" if who == DIFFERENCE else ".3f") for who, v in scores.items()}
         for name, scores in found.items()
     )
     yield TableBlock(

@@ -36,16 +36,18 @@ def methods(run: Run, patients: pd.DataFrame, endpoint: str) -> Iterator[Block]:
     parts = (_data(run, patients, endpoint), model, _statistics(run, patients))
     paragraphs = [" ".join(sentences) for sentences in parts]
     yield from paragraphs
+    if run.protocol != "external" and (settings := _listed(run.config.get("model") or {})):
+        yield f"The model's settings were: {settings}."
     cited = [(key, text) for key, text in REFERENCES.items() if f"({key})" in " ".join(paragraphs)]
     table = pd.DataFrame(cited, columns=["Cited as", "Reference"])
     yield TableBlock("references", "The references of these paragraphs.", table, table)
 
 
 def _data(run: Run, patients: pd.DataFrame, endpoint: str) -> Iterator[str]:
+    kind = "simulated patient" if "simulated" in run.labels else "patient"
     yield (
-        f"We analysed {count(len(patients), 'simulated ' * ('simulated' in run.labels) + 'patient')}"
-        f" of the data set {run.dataset}, of whom {patients['event'].sum():,} had an event. "
-        f"The endpoint was {endpoint}."
+        f"We analysed {count(len(patients), kind)} of the data set {run.dataset}, of whom "
+        f"{patients['event'].sum():,} had an event. The endpoint was {endpoint}."
     )
     rows = run.account.to_numpy()
     widths = {s: v for s, fact, v in rows if fact == "features" and v.isdigit() and ": " not in s}
@@ -109,8 +111,8 @@ def _preprocessing(settings: Settings) -> Iterator[str]:
         "heavy-tailed": "arcsinh-transformed and standardised",
     }.get(str(scale), "standardised")
     yield (
-        f"Features were chosen without regard to outcomes ({'; '.join(limits)}) and {transform}. "
-        "Missing values were set to the training mean."
+        f"Features were first filtered without these patients' outcomes ({'; '.join(limits)}), "
+        f"and {transform}. Missing values were set to the training mean."
     )
 
 
@@ -125,8 +127,6 @@ def _model(name: str, model: Settings) -> Iterator[str]:
         if article := ARTICLES.get(name.partition("_")[0]):
             kind += f", in survproto's implementation of {name} ({article})"
     yield f"The model was {kind}."
-    if settings := _listed(model):
-        yield f"Its settings were: {settings}."
 
 
 def _listed(settings: Settings) -> str:
@@ -176,8 +176,8 @@ def _statistics(run: Run, patients: pd.DataFrame) -> Iterator[str]:
         )
     if has_risk_groups(patients):
         yield (
-            f"Risk groups were split at {cut_off(run)}, and compared by Kaplan–Meier curves and the "
-            "log-rank test. Median times have the intervals of Brookmeyer and Crowley "
+            f"Risk groups were split at {cut_off(run)}, and compared by Kaplan–Meier curves and "
+            "the log-rank test. The intervals of median times came from the curves' log-log bands "
             "(Brookmeyer 1982)."
         )
     yield (
