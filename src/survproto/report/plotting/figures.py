@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator, StrMethodFormatter
 
 from survproto.data.cohort import DAYS_PER_YEAR
@@ -81,7 +82,7 @@ def survival_curves(
     curves: Sequence[Curves], colours: Mapping[str, str], same_axis: bool = True, note: str = ""
 ) -> Figure:
     """Kaplan–Meier curves with bands, censoring marks, numbers at risk, ratio and test."""
-    width, height = {1: (3.3, 2.6), 2: (3.4, 2.5), 4: (3.4, 2.3)}.get(len(curves), (2.3, 2.1))
+    width, height = {1: (3.3, 2.6), 2: (3.4, 2.8), 4: (3.4, 2.5)}.get(len(curves), (2.3, 2.3))
     n_groups = max(panel.groups.nunique() for panel in curves)
     figure, axes = panels(len(curves), (width, height + n_groups * _LINE / 72))
     if note:
@@ -90,6 +91,18 @@ def survival_curves(
     for ax, panel in zip(axes, curves, strict=True):
         days = (everyone if same_axis else panel.patients["time"]).quantile(0.98)
         _draw_curves(ax, panel, colours, width, max(days, 1) / DAYS_PER_YEAR)
+    key = [  # The space keeps a name that starts with an underscore from being hidden.
+        Line2D([], [], color=shade, linestyle=dashes(index), label=f" {shorten(name, 24)}")
+        for index, (name, shade) in enumerate(colours.items())
+        if any((panel.groups == name).any() for panel in curves)
+    ]
+    if len(curves) == 1:
+        axes[0].legend(handles=key, title=_results(curves[0]), alignment="left", labelspacing=0.3)
+    else:  # Small panels have no room for text between their curves.
+        figure.legend(handles=key, loc="outside lower right", ncols=min(len(key), 4))
+        for ax, panel in zip(axes, curves, strict=True):
+            ax.text(0, 1.02, text := _results(panel), transform=ax.transAxes, va="bottom")
+            ax.set_title(ax.get_title("left"), pad=5 + _LINE * len(text.splitlines()))
     return figure
 
 
@@ -137,13 +150,12 @@ def _draw_curves(
     locator = MaxNLocator(round(width * 1.5) + 2, steps=[1, 2, 3, 4, 5, 10])
     ticks = [tick for tick in locator.tick_values(0, end) if 0 <= tick <= end]
     present = [name for name in colours if (panel.groups == name).any()]
-    steps = []
     for line, name in enumerate(present):
         group, shade = patients[panel.groups == name], colours[name]
         curve = kaplan_meier(group, inflation=panel.inflation_of(name))
         drawn = curve.iloc[np.unique(np.linspace(0, len(curve) - 1, _MOST_STEPS, dtype=int))]
         look = {"color": shade, "linestyle": dashes(list(colours).index(name))}
-        steps += ax.step(drawn["time"], drawn["survival"], where="post", **look)
+        ax.step(drawn["time"], drawn["survival"], where="post", **look)
         if len(present) <= _MOST_BANDS:
             band = (drawn["time"], drawn["low"], drawn["high"])
             ax.fill_between(*band, step="post", color=shade, alpha=0.15, linewidth=0)
@@ -159,21 +171,24 @@ def _draw_curves(
             _annotate(ax, n_at_risk, *place, ha="center", color=shade, in_layout=False)
         _annotate(ax, shorten(name, 16), *_CORNER, (-14, below), ha="right", color=shade)
     _annotate(ax, "At risk", *_CORNER, (-14, _LINE - 35), ha="right", weight="bold")
-    results = []
-    if panel.hazard_ratio and not np.isnan(panel.hazard_ratio.estimate):
-        results.append(f"HR {interval(*panel.hazard_ratio, '.2f')}")
-    if not np.isnan(panel.p):
-        test = "Stratified log-rank" if "stratum" in patients else "Log-rank"
-        results.append(f"{test} {p_value(panel.p, 'p')}")
     ax.set(xlim=(0, end), ylim=(0, 1.01), xticks=ticks)
-    names = [f" {shorten(name, 24)}" for name in present]  # An underscore would hide a label.
-    ax.legend(steps, names, title="\n".join(results), alignment="left", labelspacing=0.3)
     name = "survival probability" if panel.endpoint == SURVIVAL else panel.endpoint
     ax.set(xlabel="Years", ylabel=shorten(name[0].upper() + name[1:], 32))
     ax.set_yticks([0, 0.25, 0.5, 0.75, 1] if width > 3 else [0, 0.5, 1])
     ax.xaxis.set_major_formatter(StrMethodFormatter("{x:g}"))
     if panel.title:
         ax.set_title(shorten(panel.title, round(width * 12)))
+
+
+def _results(panel: Curves) -> str:
+    """The panel's hazard ratio and log-rank test, each on a line, where it has them."""
+    lines = []
+    if panel.hazard_ratio and not np.isnan(panel.hazard_ratio.estimate):
+        lines.append(f"HR {interval(*panel.hazard_ratio, '.2f')}")
+    if not np.isnan(panel.p):
+        test = "Stratified log-rank" if "stratum" in panel.patients else "Log-rank"
+        lines.append(f"{test} {p_value(panel.p, 'p')}")
+    return "\n".join(lines)
 
 
 def _annotate(

@@ -70,10 +70,13 @@ def nomogram(
         ruler = pd.Series(total, [f"{p:g}" for p in _PROBABILITIES])
         outcomes[f"{year}-year {endpoint}"] = ruler[ruler.between(0, most)]
 
+    saved = "the model that this run saved"
+    if run.protocol == "external":
+        saved = "the model that was validated here, as adapted if it was"
     yield (
         "For a new patient, run “python -m survproto predict model=MODEL dataset.path=FOLDER” with "
-        "this run's saved model, and take the column omics_score of predictions.csv. Read each "
-        "value's points off the top ruler, add them up, and read the probabilities below the total."
+        f"{saved}, and take the column omics_score of predictions.csv. Read each value's points "
+        "off the top ruler, add them up, and read the probabilities below the total."
     )
     held_out = "held-out " * is_cross_validated(patients)
     yield PlotBlock(
@@ -89,8 +92,9 @@ def nomogram(
     model = pd.concat([coefficients, pd.Series({"Centre": centre}), baselines])
     yield TableBlock(
         "nomogram_model",
-        "The nomogram's Cox model, with Efron's ties. L is the sum of each term times its value "
-        "below. The probability of no event by time t is exp(−H(t) × exp(L − Centre)).",
+        "The nomogram's Cox model, with Efron's ties. To get L, multiply each coefficient by the "
+        "patient's value in that term's steps (6.5 for 65 years, if it is per 10 years), and add "
+        "them up. The probability of no event by time t is exp(−H(t) × exp(L − Centre)).",
         model.rename_axis("term").reset_index(name="value"),
         pd.DataFrame({"Term": model.index, "Value": [number(value, ".4f") for value in model]}),
     )

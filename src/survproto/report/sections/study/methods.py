@@ -193,8 +193,10 @@ def _statistics(run: Run, patients: pd.DataFrame) -> Iterator[str]:
 
 def cut_off(run: Run) -> str:
     """Where the run's risk groups were split."""
-    if not any("reference samples" in step for step in run.facts("model", "adapted")):
-        return "the median risk of the training patients"
+    steps = " ".join(run.facts("model", "adapted"))
+    if "reference samples" not in steps:
+        typical = "typical omics risk" if "omics alone" in steps else "median risk"
+        return f"the {typical} of the training patients"
     if run.uses_covariates:
         return "the training patients' median risk, shifted to fit the reference samples' omics"
     return "the median risk of the reference samples"
