@@ -128,5 +128,6 @@ def test_reading_the_nomogram_gives_the_cox_models_probabilities(folds):
 @pytest.mark.parametrize(("name", "scale"), [("heterogeneous", 1), ("homogeneous", 9)])
 def test_the_random_effects_mean(name, scale):
     studies = zip([0.1, 0.45, 0.3, 0.9, -0.05], [0.02, 0.03, 0.01, 0.05, 0.04], strict=True)
-    mean, _, *heterogeneity = pool([Estimate(y, scale * v, np.inf) for y, v in studies])
-    assert_allclose([*mean.interval(), mean.p, *heterogeneity], R[name], atol=1e-7)
+    mean, common, _, *heterogeneity = pool([Estimate(y, scale * v, np.inf) for y, v in studies])
+    found = [*common.interval(), *mean.interval(), mean.p, *heterogeneity]
+    assert_allclose(found, R[name], atol=1e-7)

@@ -67,9 +67,9 @@ def test_the_methods_follow_the_settings(make_run, tmp_path):
     preprocessing = {"scale": "rank", "max_features": 77, "normalise": True}
     model = {"_target_": "x.ElasticNetCox", "l1_ratio": 0.25, "preprocessing": preprocessing}
     config = {"model": model, "prior": "tcga", "cv": {"groups": "site"}}
-    account = [("prior", "cancers", "15, without lung")]
+    account = [("prior", "cancers", "tcga, with 15 cancers. Left out: lung")]
     text = methods_of(make_run(tmp_path / "a", config=config, account=account, repeats=2))
-    stated = ["elastic-net", "l1 ratio 0.25", "up to 77", "normalised", "TCGA", "without lung"]
+    stated = ["elastic-net", "l1 ratio 0.25", "up to 77", "normalised", "TCGA", "2018), with 15"]
     stated += ["“site”", "repeated 2 times"]
     assert [phrase for phrase in [*stated, "3-fold"] if phrase not in text] == []
     plain = methods_of(make_run(tmp_path / "b"))

@@ -120,7 +120,7 @@ class Run:
         folder, path, visited = self.path, str(self.config.get("saved_model")), set()
         while (source := Path(path).expanduser().parent) not in visited:
             visited.add(source)
-            is_run = (source / schema.CONFIG).is_file()
+            is_run = Path(path).name == schema.MODEL and (source / schema.CONFIG).is_file()
             if is_run and (earlier := _read_config(source).get("saved_model")):
                 folder, path = source, str(earlier)
         return path, str(_identity(folder).get("model", path))

@@ -47,7 +47,8 @@ plain <- coxph(Surv(time, event) ~ omics_score + age + sex, d)
 effects <- c(0.1, 0.45, 0.3, 0.9, -0.05)
 pooled <- function(variances) {
   fit <- rma(effects, variances, method = "PM", test = "adhoc", control = list(tol = 1e-12))
-  c(fit$b, fit$ci.lb, fit$ci.ub, fit$pval, sqrt(fit$tau2),
+  common <- rma(effects, variances, method = "EE")
+  c(common$b, common$ci.lb, common$ci.ub, fit$b, fit$ci.lb, fit$ci.ub, fit$pval, sqrt(fit$tau2),
     rma(effects, variances, method = "DL")$I2 / 100, fit$QEp)
 }
 

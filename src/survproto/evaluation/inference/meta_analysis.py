@@ -15,13 +15,15 @@ class Pooled(NamedTuple):
 
     Attributes:
         mean: The random-effects mean.
-        weights: Each study's share of that mean.
+        common: The estimate if all studies have one true effect.
+        weights: Each study's share of the random-effects mean.
         tau: The standard deviation of the studies' true effects.
         i_squared: The share of the studies' spread that chance does not explain, from Cochran's Q.
         heterogeneity_p: The p-value of Cochran's Q.
     """
 
     mean: Estimate
+    common: Estimate
     weights: np.ndarray
     tau: float
     i_squared: float
@@ -40,6 +42,7 @@ def pool(studies: Sequence[Estimate]) -> Pooled:
     freedom = len(studies) - 1
     return Pooled(
         Estimate(fit.mean_effect_re, fit.var_eff_w_re, freedom),
+        Estimate(fit.mean_effect_fe, fit.var_eff_w_fe, np.inf),
         fit.weights_rel_re,
         fit.tau2**0.5,
         1 - freedom / max(fit.q, freedom),

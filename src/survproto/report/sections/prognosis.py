@@ -1,6 +1,6 @@
 """What the risk groups say about survival: alone, and beside clinical factors."""
 
-from collections.abc import Callable, Generator, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 
 import numpy as np
@@ -89,28 +89,29 @@ def cox_models(
             "the omics add anything."
         ) + " The omics score's adjusted ratio tests whether they do." * ("omics_score" in patients)
     fits: list[pd.DataFrame] = []
+    left_out: list[str] = []
 
-    def add(model: str, label: str, fit: Callable[[], pd.DataFrame]) -> Generator[str, None, bool]:
+    def add(model: str, label: str, fit: Callable[[], pd.DataFrame]) -> bool:
         try:
             fits.append(fit().assign(model=model))
         except UndefinedMetricError as error:
-            yield f"{label} is left out: {error}."
+            left_out.append(f"{label} is left out: {error}.")
             return False
         return True
 
     high = (patients.reindex(columns=["risk_group"]) == "high").set_axis([_RISK], axis=1)
     if has_groups:
         alone = partial(_risk_alone, patients, high)
-        has_groups = yield from add("Univariable", f"“{_RISK}”", alone)
+        has_groups = add("Univariable", f"“{_RISK}”", alone)
     usable = []
     for factor in factors:
         alone = partial(_factor_alone, patients, annotations, factor)
-        if (yield from add("Univariable", f"“{factor.label}”", alone)):
+        if add("Univariable", f"“{factor.label}”", alone):
             usable.append(factor.terms(annotations))
     if len(together := [high] * has_groups + usable) > 1:
         learned = "risk" if has_groups else None
         fit = partial(hazards.cox, patients, pd.concat(together, axis=1), learned)
-        yield from add("Multivariable", "The multivariable model", fit)
+        add("Multivariable", "The multivariable model", fit)
     if "omics_score" in patients:
         clinical = hazards.clinical_model(patients)
         adjustments = {
@@ -120,10 +121,15 @@ def cox_models(
             adjustments["Adjusted for the clinical factors"] = pd.concat(usable, axis=1)
         for name, adjusters in adjustments.items():
             fit = partial(hazards.omics_effect, patients, adjusters)
-            yield from add(name, f"The omics score, {name.lower()},", fit)
-    if not fits:
-        return
-    table = pd.concat(fits).set_index("model").reset_index()
+            add(name, f"The omics score, {name.lower()},", fit)
+    if fits:
+        yield from _cox_results(pd.concat(fits).set_index("model").reset_index())
+    if left_out:
+        yield " ".join(left_out)
+
+
+def _cox_results(table: pd.DataFrame) -> Iterator[Block]:
+    """The forest plot, the table, and any doubts about proportional hazards."""
     shown = show_cox(table, ["model", "term"])
     texts = shown[["Hazard ratio (95% CI)", "p"]].to_numpy().tolist()
     colours, learned_terms = (BLUE, RED), (_RISK, hazards.OMICS_SCORE)

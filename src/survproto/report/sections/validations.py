@@ -17,6 +17,7 @@ from survproto.report.plotting.figures import Row, forest
 from survproto.report.text import count, interval, p_value
 
 POOLED = "Pooled"
+_COMMON = ["common_effect", "common_low", "common_high"]
 _MOST_SHARED = 0.05  # Studies that number their patients alike can match in a few rows by chance.
 
 
@@ -113,14 +114,17 @@ def _pooled_table(
     table["weight"] = [*pooled.weights, 1]
     last = pooled.mean.p, pooled.tau, pooled.i_squared, pooled.heterogeneity_p
     table.loc[len(entries), ["p", "tau", "i_squared", "heterogeneity_p"]] = last
+    table.loc[len(entries), _COMMON] = measure.back(pooled.common.interval())
     return table
 
 
 def _sentence(method: str, table: pd.DataFrame, measure: _Measure) -> str:
     row, name = table.iloc[-1], measure.title.replace("Hazard", "hazard")
+    common, low, high = row[_COMMON]
     return (
         f"Over {count(len(table) - 1, 'cohort')}, the pooled {name} of {method} is "
         f"{interval(row['estimate'], row['low'], row['high'], measure.spec)}. The heterogeneity is "
         f"I² = {row['i_squared']:.0%} (τ = {row['tau']:.2f}, "
-        f"{p_value(row['heterogeneity_p'], 'p')})."
+        f"{p_value(row['heterogeneity_p'], 'p')}). If all cohorts had one true value, it would "
+        f"be {interval(common, low, high, measure.spec)}."
     )

@@ -66,8 +66,9 @@ def _training(run: Run) -> Iterator[str]:
         source = f"the prior {PurePath(str(prior)).name}"
         if prior == "tcga":
             source = "a prior pooled from TCGA cohorts (Liu 2018)"
-        cancers = "".join(f" Its cancers: {v.rstrip('.')}." for v in run.facts("prior", "cancers"))
-        yield f"Training was given {source}.{cancers}"
+        # The account repeats the prior's name before it says which cancers were used.
+        used = [value.removeprefix(f"{prior}, ") for value in run.facts("prior", "cancers")]
+        yield f"Training drew on {', '.join([source, *used])}."
     if others := [f for s, f, _ in run.account.to_numpy() if s == "auxiliary" and ":" not in f]:
         yield f"The model also learned from the patients of {enumeration(others)}."
 

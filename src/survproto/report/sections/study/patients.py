@@ -1,6 +1,7 @@
 """Who was analysed: the flow of exclusions and a table of characteristics. No patient is named."""
 
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -124,7 +125,7 @@ def _flow_figure(n_found: int, excluded: pd.Series, n_analysed: int, n_events: i
     figure, (ax,) = panels(1, (SINGLE_COLUMN, height))
     reasons = "".join(f"\n{shorten(str(reason), 36)}: {n:,}" for reason, n in excluded.items())
     box = {"boxstyle": "square,pad=0.45", "facecolor": "white", "linewidth": 0.7}
-    look = {"bbox": box, "va": "center", "in_layout": False}
+    look: dict[str, Any] = {"bbox": box, "va": "center", "in_layout": False}
     edge = 0.11 / height
     ax.text(0.015, 1 - edge, f"{count(n_found, 'patient')} in the data", **look)
     ax.text(0.27, 0.5, f"{excluded.sum():,} excluded{reasons}", **look)

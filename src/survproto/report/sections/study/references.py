@@ -15,6 +15,8 @@ REFERENCES = {
     "Stat Med 1996;15:361–387.",
     "Ishwaran 2008": "Ishwaran H, Kogalur UB, Blackstone EH, Lauer MS. Random survival forests. "
     "Ann Appl Stat 2008;2:841–860.",
+    "Jiang 2025": "Jiang H, Chen W, Guo F, Liang C. Cancer survival prediction based on soft-label "
+    "guided contrastive learning and global feature fusion. Bioinformatics 2025;41:btaf552.",
     "Katzman 2018": "Katzman JL, Shaham U, Cloninger A, et al. DeepSurv: personalized treatment "
     "recommender system using a Cox proportional hazards deep neural network. "
     "BMC Med Res Methodol 2018;18:24.",
@@ -22,8 +24,9 @@ REFERENCES = {
     "survival analysis with competing risks. Proc AAAI Conf Artif Intell 2018;32.",
     "Li 2022": "Li R, Wu X, Li A, Wang M. HFBSurv: hierarchical multimodal fusion with factorized "
     "bilinear models for cancer survival prediction. Bioinformatics 2022;38:2587–2594.",
-    "Li 2025": "Li et al. PCLSurv: a prototypical contrastive learning-based multi-omics data "
-    "integration model for cancer survival prediction. Brief Bioinform 2025.",
+    "Li 2025": "Li Z, Chen W, Zhong H, Liang C. PCLSurv: a prototypical contrastive "
+    "learning-based multi-omics data integration model for cancer survival prediction. "
+    "Brief Bioinform 2025;26:bbaf124.",
     "Liu 2018": "Liu J, Lichtenberg T, Hoadley KA, et al. An integrated TCGA pan-cancer clinical "
     "data resource to drive high-quality survival outcome analytics. Cell 2018;173:400–416.",
     "McLernon 2023": "McLernon DJ, Giardiello D, Van Calster B, et al. Assessing performance and "
@@ -31,8 +34,6 @@ REFERENCES = {
     "proportional hazards models. Ann Intern Med 2023;176:105–114.",
     "Pölsterl 2020": "Pölsterl S. scikit-survival: a library for time-to-event analysis built on "
     "top of scikit-learn. J Mach Learn Res 2020;21(212):1–6.",
-    "SLCGF": "Cancer survival prediction based on soft-label guided contrastive learning and "
-    "global feature fusion. Bioinformatics.",
     "Simon 2011": "Simon N, Friedman J, Hastie T, Tibshirani R. Regularization paths for Cox's "
     "proportional hazards model via coordinate descent. J Stat Softw 2011;39(5):1–13.",
     "Sundararajan 2017": "Sundararajan M, Taly A, Yan Q. Axiomatic attribution for deep networks. "
@@ -59,5 +60,5 @@ ARTICLES = {
     "fgcnsurv": "Wen 2023",
     "hfbsurv": "Li 2022",
     "pclsurv": "Li 2025",
-    "slcgf": "SLCGF",
+    "slcgf": "Jiang 2025",
 }
