@@ -15,8 +15,9 @@ from survproto.report.endpoint import endpoint
 from survproto.report.plotting.figures import RISK_COLOURS, Curves, Row, forest, survival_curves
 from survproto.report.sections import sweeps
 from survproto.report.sections.prognosis import CURVES, risk_curves, summarise
+from survproto.report.sections.validations import POOLED, pooled_c_indices, pooled_validations
 from survproto.report.text import count, interval, number, p_value, spread
-from survproto.runs.reading import Run, find_runs, once_each
+from survproto.runs.reading import Run, find_runs, has_risk_groups, once_each
 from survproto.runs.schema import METRICS, SUMMARY
 
 log = logging.getLogger(__name__)
@@ -48,8 +49,9 @@ def write_comparison(runs: Path, out: Path, reference: str | None = None) -> pd.
         raise UserError(f"No run is named {reference}. The names are: {', '.join(names)}.")
     studies = organise(found)
     for study in studies:
+        same = "model and patients" if study.protocol == "external" else "settings and seed"
         for path, kept in study.duplicates.items():
-            unusable[path] = f"it has the settings and seed of {kept.relative_to(runs)}"
+            unusable[path] = f"it has the {same} of {kept.relative_to(runs)}"
     for path, why in unusable.items():
         log.warning("Left out %s (%s)", path, why)
     used = [run for run in found if run.path not in unusable]
@@ -89,6 +91,7 @@ def _sections(study: RunGroup, reference: str | None) -> Iterator[Section]:
         and (entry.inputs == other.inputs or _same_inputs(entry, other))
     ]
     parts = {
+        "pooled validations": pooled_validations(study),
         "scores": _scores(study),
         "paired differences": _paired("differences", rivals),
         "ablations": _paired("ablations", ablations),
@@ -197,18 +200,18 @@ def _risk_groups(entries: Sequence[Entry], base: Entry | None) -> Iterator[Block
     panels: dict[str, list[Curves]] = {}
     tables = {}
     for entry in entries:
-        if (patients := once_each(entry.predictions)).empty:
+        if not has_risk_groups(patients := once_each(entry.predictions)):
             continue
         panel = risk_curves(entry.cohort, patients, endpoint(entry.runs[0]))
         tables[entry.method, entry.cohort] = summarise(panel)
         if len(entries) <= _MOST_PANELS or entry.name in (*PROPOSED, base and base.name):
             panels.setdefault(entry.method, []).append(panel)
-    if len({entry.cohort for entry in entries}) == 1:
-        panels = {entries[0].cohort: [c._replace(title=m) for m, (c,) in panels.items()]}
     if not tables:
         return
+    if len({entry.cohort for entry in entries}) == 1:
+        panels = {entries[0].cohort: [c._replace(title=m) for m, (c,) in panels.items()]}
     which = "" if entries[0].runs[0].protocol == "external" else " of the first repeat and seed"
-    yield f"The risk groups{which} are split at the training patients' median risk. {CURVES}"
+    yield f"The risk groups{which} are split at each model's own cut-off. {CURVES}"
     for index, (name, curves) in enumerate(panels.items(), 1):
         figure = survival_curves(curves, RISK_COLOURS, same_axis=False, note=name)
         yield PlotBlock(
@@ -249,5 +252,8 @@ def _summary(studies: Sequence[RunGroup]) -> pd.DataFrame:
         )
         for study in studies
     }
+    for study, grid in zip(studies, grids.values(), strict=True):
+        if pooled := pooled_c_indices(study):
+            grid[POOLED] = grid["Method"].map(pooled)
     table = pd.concat(grids, names=["Protocol"]).reset_index("Protocol").reset_index(drop=True)
-    return table.filter(["Protocol", "Method", *cohorts, MEAN]).fillna("")
+    return table.filter(["Protocol", "Method", *cohorts, MEAN, POOLED]).fillna("")
