@@ -15,4 +15,4 @@ trainer:
   epochs: {heldout: 4, paper: 4}
   batch_size: null
 model:
-  preprocessing: {scale: rank}
+  preprocessing: {scale: rank, max_features: 5000}
