@@ -4,6 +4,7 @@ defaults:
   - analysis: null  # by default, the run's own
 
 run: ???  # a run folder
+gene_sets: null  # a GMT file, for pathway enrichment
 
 hydra:
   run:

@@ -30,6 +30,11 @@ trainer:
   callbacks: null  # Lightning callbacks, by name or in a list, each with a _target_
   loggers: null  # likewise
 
+subtypes:  # of a network; null finds none
+  k: null  # null chooses the number that is most stable across folds
+  code_share: 0.05  # of the clustered variance, from the fused code; the rest is from the views
+gene_sets: null  # a GMT file, for pathway enrichment
+
 device: auto
 workers: null  # fits at once; null is one per core, or per GPU
 threads: 1  # per fit

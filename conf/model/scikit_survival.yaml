@@ -3,6 +3,6 @@ defaults:
   - _estimator
   - _self_
 
-_target_: survproto.models.scikit_survival.ScikitSurvival
+_target_: survproto.models.classical.scikit_survival.ScikitSurvival
 estimator:
   _target_: ???

@@ -19,11 +19,14 @@ from survproto.data.recognition import KnownPatients
 from survproto.data.sources.frames import cohort_from_frames
 from survproto.errors import UserError
 from survproto.evaluation.results import Results
+from survproto.findings.coefficients import coefficient_table, with_symbols
+from survproto.findings.explanations import N_FEATURES, explain
+from survproto.findings.subtypes import add_subtypes, assign
 from survproto.models.adaptation import adapt
 from survproto.models.store import Provenance, save_model
 from survproto.prediction import load_model, needs_of
 from survproto.preprocessing.compatibility import check_compatible
-from survproto.workflows import Experiment
+from survproto.workflows import Experiment, subtype_settings
 
 Patients: TypeAlias = Mapping[str, pd.DataFrame] | pd.DataFrame | Cohort
 Outcomes: TypeAlias = pd.DataFrame | np.ndarray | None
@@ -61,7 +64,10 @@ class SurvivalModel(BaseEstimator):
         """Train on all these patients."""
         config = self._config(X)
         cohort = _training_cohort(X, y, config)
+        subtypes = subtype_settings(config)
         self.estimator_ = build(config["model"]).fit(cohort)
+        if subtypes:
+            add_subtypes(self.estimator_, cohort, subtypes)
         self.provenance_ = Provenance.of(config, cohort, self.estimator_.used_prior)
         return self
 
@@ -86,6 +92,40 @@ class SurvivalModel(BaseEstimator):
         )
         curves = pd.DataFrame(self.estimator_.predict_survival(cohort, days), columns=days)
         return _as_given(curves, cohort, X)
+
+    def predict_subtype(self, X: Patients) -> pd.Series:
+        """Each patient's subtype. They are numbered from 1, in the order of their mean risk."""
+        cohort = self._new_cohort(X)
+        if not self.estimator_.subtypes:
+            raise UserError(
+                "This model has no subtypes. They need a network, such as survproto or pclsurv, "
+                "trained by this version on enough patients and without subtypes=null."
+            )
+        return _as_given(pd.Series(assign(self.estimator_, cohort), name="subtype"), cohort, X)
+
+    def explain(self, X: Patients, n_features: int = N_FEATURES) -> pd.DataFrame:
+        """The views, covariates and features that raise and lower each patient's risk.
+
+        The rows are those of ``explanations.csv``, with up to ``n_features`` in each direction.
+        """
+        cohort = self._new_cohort(X)
+        given = _as_given(pd.Series(cohort.patients), cohort, X)
+        table = explain(self.estimator_, cohort, n_features).set_index("patient").loc[given]
+        return table.rename(index=dict(zip(given, given.index, strict=True))).reset_index(
+            names="patient"
+        )
+
+    def coefficients(self) -> pd.DataFrame:
+        """A linear model's coefficients that are not 0, for one unit of each standardised input.
+
+        For a signature, the table is ``signature.csv``, which also has the scaling and the cut-off.
+        """
+        check_is_fitted(self)
+        if (formula := self.estimator_.formula()) is not None:
+            return formula.reset_index(drop=True)
+        if (table := coefficient_table(self.estimator_)) is None:
+            raise UserError("This model is not linear, so it has no coefficients. Use explain.")
+        return with_symbols(table)
 
     def score(self, X: Patients, y: Outcomes = None) -> float:
         """Harrell's C on the patients who have an outcome and are new to the model's prior."""

@@ -14,6 +14,7 @@ from survproto.data.sources import load
 from survproto.errors import UserError, listed
 from survproto.evaluation.external import score_new_patients
 from survproto.evaluation.results import Results
+from survproto.findings.explanations import explain
 from survproto.models.adaptation import adapt
 from survproto.models.estimator import Estimator
 from survproto.models.store import Provenance, read_model, save_model
@@ -27,6 +28,8 @@ from survproto.runs.writing import write_config, write_tables
 from survproto.signatures import check_type
 from survproto.storage import read_json
 from survproto.workflows import Config, write_report
+
+MAX_EXPLAINED = 1000  # Unless they are asked for, explanations are written for at most this many.
 
 
 def load_model(path: Path, allow: Sequence[str] = ()) -> tuple[Estimator, Provenance]:
@@ -58,11 +61,17 @@ def predict(config: Config, folder: Path) -> tuple[dict[str, pd.DataFrame], Resu
         raise UserError("Name the model to score with: add model=RUN/model")
     for switch in ("refit_baseline", "accept_shift"):
         check_type(bool, config[switch], switch)
+    check_type(bool | None, config["explain"], "explain")
     for source in (config["dataset"].get("path"), config["reference"]):
         keep_apart(folder, source)
     scoring = (_with_prior if config["saved_model"] == SHIPPED else _with_saved_model)(config)
     model, provenance, config = scoring.model, scoring.provenance, scoring.config
     tables, validation = score_new_patients(model, provenance, scoring.cohort, config)
+    quick = model.differentiable and len(scoring.cohort) <= MAX_EXPLAINED
+    if quick if config["explain"] is None else config["explain"]:
+        tables["explanations"] = explain(model, scoring.cohort)
+    if config["reference"] is not None and (formula := model.formula()) is not None:
+        tables["signature"] = formula
     with claim(folder, {"data": scoring.cohort.fingerprint(), **scoring.identity}):
         if config["reference"] is not None and not (folder / schema.MODEL).exists():
             save_model(model, provenance, folder / schema.MODEL)

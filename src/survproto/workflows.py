@@ -17,12 +17,14 @@ from survproto.config import build, build_as, digest, plugin_sources
 from survproto.data.cohort import Cohort, Fact
 from survproto.data.folds import Fold, first_copies
 from survproto.data.twins import separate_twins
-from survproto.errors import UnsavableModelError
+from survproto.errors import UnsavableModelError, UserError
 from survproto.evaluation.annotations import with_used_annotations
 from survproto.evaluation.cross_validation import CrossValidation
 from survproto.evaluation.parallel import run_jobs, with_threads
 from survproto.evaluation.results import FoldResult, Results
 from survproto.evaluation.tracking import Tracker, WandbSettings, metrics_row
+from survproto.findings.final import conclude, fold_tables, keep_findings
+from survproto.findings.subtypes import SubtypeSettings, add_subtypes
 from survproto.models.context import FitContext
 from survproto.models.estimator import Estimator
 from survproto.models.store import Provenance, save_model
@@ -32,7 +34,7 @@ from survproto.runs.reading import Run
 from survproto.runs.settings import deciding_settings
 from survproto.runs.writing import is_finished, write_config
 from survproto.signatures import check_type
-from survproto.storage import discard, read_json
+from survproto.storage import atomic, discard, read_json
 
 log = logging.getLogger(__name__)
 Config = Mapping[str, Any]
@@ -47,6 +49,7 @@ _TOP_LEVEL_TYPES = {
     "save_model": bool,
     "cv": dict,
     "wandb": dict,
+    "subtypes": dict | None,
 }
 
 
@@ -86,6 +89,7 @@ class Experiment:
         cv = {**config["cv"], "protocol": config["protocol"]}
         self.validation: CrossValidation = build_as(CrossValidation, cv, "cv")
         self.estimator: Estimator = build(config["model"])
+        self.subtypes = subtype_settings(config)
         self.cohort, twins = separate_twins(cohort or build(config["dataset"]))
         self.estimator.opened_prior = prior = self.estimator.prior_for(self.cohort)
         if prior:
@@ -95,12 +99,23 @@ class Experiment:
                 f"{Path(str(self.estimator.prior)).name}, with {prior.describe()}",
             )
             self.cohort = replace(self.cohort, account=(*self.cohort.account, fact))
-        self.distinct = self.cohort[first_copies(self.cohort, twins)]
+        self.first_copies = first_copies(self.cohort, twins)
+        self.distinct = self.cohort[self.first_copies]
+        self.gene_sets = None
+        if config["gene_sets"] is not None:
+            from survproto.findings import pathways  # SciPy's statistics are slow to import.
+
+            self.gene_sets = pathways.read_gene_sets(config["gene_sets"])
+            pathways.require_overlap(
+                self.gene_sets, (v.features for v in self.cohort.views.values())
+            )
         self.folds = self.validation.split(self.cohort, twins)
         self.fingerprint = self.cohort.fingerprint()
         # Workers are forked later, and would hang if this process had started OpenMP's threads.
         self.n_gpus = with_threads(partial(self.estimator.prepare, self.cohort), 1)
         self.explain = bool(folder and config["report"])
+        wanted = config["save_model"] or config["report"] or self.estimator.needs_final_fit
+        self.fits_all = bool(folder and wanted and config["protocol"] == "heldout")
         self.tracker = folder and Tracker(
             wandb, deciding_settings(config), self.cohort.name, folder
         )
@@ -124,9 +139,11 @@ class Experiment:
                 write_config(config, folder)
                 self.evaluate(progress).write(folder)
             elif self._lacks_model(folder):
-                self._save_final_model(folder)
+                self._add_model(folder)
             discard(folder / schema.FINISHED_FOLDS)
-            if config["report"] and not (folder / schema.REPORT).exists():
+            discard(folder / schema.FINAL_FIT)
+            tested = self._test_gene_sets(folder)
+            if config["report"] and (tested or not (folder / schema.REPORT).exists()):
                 write_report(folder, config)
             if any(tracker.lacks(fold.repeat, fold.fold) for fold in self.folds):
                 _log_missed_folds(tracker, Run.load(folder))
@@ -139,8 +156,9 @@ class Experiment:
             import_module("survproto.evaluation.attribution")  # Forked workers then inherit it.
         done: list[FoldResult] = []
         jobs: list[Callable[[], FoldResult | None]] = []
-        if self.folder and self._lacks_model(self.folder):
-            jobs.append(partial(self._save_final_model, self.folder))
+        final = self.folder / schema.FINAL_FIT if self.folder and self.fits_all else None
+        if final and not final.exists():
+            jobs.append(partial(self._keep_final_fit, final))
         for fold in self.folds:
             if (kept := self._kept(fold)) and kept.exists():
                 done.append(FoldResult.load(kept))
@@ -158,7 +176,7 @@ class Experiment:
                         _log(
                             self.tracker, result.facts, result.tables.get("history"), result.metrics
                         )
-        return Results.gather(
+        gathered = Results.gather(
             done,
             with_used_annotations(self.cohort, config),
             experiment=config["name"],
@@ -166,13 +184,21 @@ class Experiment:
             fingerprint=self.fingerprint,
             seconds=time.perf_counter() - started,
         )
+        if not self.folder:
+            return gathered
+        tables, found = conclude(self.folder / schema.FINAL_FIT, gathered.tables, self.folder)
+        return Results(tables, gathered.summary | found)
 
     def _run_fold(self, fold: Fold) -> FoldResult:
         live = self.tracker and self.tracker.live and self.tracker.open(fold.repeat, fold.fold)
         with live or nullcontext() as log_row:
             context = FitContext(f"repeat-{fold.repeat}-fold-{fold.fold}", self.folder, log_row)
             estimator = replace(self.estimator, context=context)
-            result = self.validation.run(estimator, self.cohort, fold, self.explain)
+            subtypes = self.subtypes if fold.repeat == 0 else None
+            findings = partial(fold_tables, cohort=self.cohort, train=fold.train, subtypes=subtypes)
+            result = self.validation.run(
+                estimator, self.cohort, fold, self.explain, findings if self.fits_all else None
+            )
             if kept := self._kept(fold):
                 result.save(kept)
             if log_row:
@@ -187,17 +213,48 @@ class Experiment:
         wanted = self.config["save_model"] and self.config["protocol"] == "heldout"
         return wanted and not (folder / schema.MODEL).exists()
 
-    def _save_final_model(self, folder: Path) -> None:
-        """Fit on all patients, for scoring new ones."""
-        model = replace(self.estimator, context=FitContext("final", folder)).fit(self.distinct)
+    def _fit_all(self) -> Estimator:
+        return replace(self.estimator, context=FitContext("final", self.folder)).fit(self.distinct)
+
+    def _keep_final_fit(self, path: Path) -> None:
+        """Fit on all patients, for the cohort's findings and for scoring new patients."""
+        model = self._fit_all()
+        with atomic(path) as kept:
+            keep_findings(model, self.cohort, self.first_copies, self.subtypes, self.explain, kept)
+            if self.config["save_model"]:
+                self._save(model, kept)
+
+    def _add_model(self, folder: Path) -> None:
+        """Give a finished run the model that it did not save, with the run's number of subtypes."""
+        model = self._fit_all()
+        found = read_json(folder / schema.SUMMARY).get("subtypes")
+        if self.subtypes:
+            add_subtypes(model, self.distinct, self.subtypes, found and found["k"])
+        self._save(model, folder)
+
+    def _save(self, model: Estimator, folder: Path) -> None:
+        provenance = Provenance.of(self.config, self.cohort, model.used_prior)
         try:
-            save_model(
-                model,
-                Provenance.of(self.config, self.cohort, model.used_prior),
-                folder / schema.MODEL,
-            )
+            save_model(model, provenance, folder / schema.MODEL)
         except UnsavableModelError as error:
-            log.warning("No model was saved. %s With save_model=false this fit is skipped.", error)
+            log.warning("No model was saved. %s", error)
+
+    def _test_gene_sets(self, folder: Path) -> bool:
+        """Write ``pathways.csv`` if gene sets are given. A failure costs the run nothing else."""
+        if not self.gene_sets:
+            return False
+        from survproto.findings.pathways import write_pathways
+
+        try:
+            write_pathways(folder, self.gene_sets)
+        except UserError as error:
+            log.warning("No gene set was tested. %s", error)
+        return True
+
+
+def subtype_settings(config: Config) -> SubtypeSettings | None:
+    """The config's ``subtypes``, checked; ``None`` if none are wanted."""
+    return config["subtypes"] and build_as(SubtypeSettings, config["subtypes"], "subtypes")
 
 
 def write_report(folder: Path, config: Config) -> None:

@@ -14,10 +14,10 @@ from statsmodels.duration.hazard_regression import PHReg
 from survproto.concordance import harrell_c
 from survproto.data.simulated import simulate
 from survproto.errors import UserError
+from survproto.models.classical.trees import flatten, route
 from survproto.models.elastic_net import ElasticNetCox
 from survproto.models.estimator import FitLog
 from survproto.models.forest import SurvivalForest
-from survproto.models.trees import flatten, route
 
 pytestmark = pytest.mark.filterwarnings("error")
 MODELS = [SurvivalForest(n_trees=30, calibration_folds=0), ElasticNetCox(calibration_folds=0)]

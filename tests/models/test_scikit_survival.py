@@ -9,7 +9,7 @@ from sksurv.util import Surv
 
 from survproto import workflows
 from survproto.errors import UserError
-from survproto.models.scikit_survival import ScikitSurvival
+from survproto.models.classical.scikit_survival import ScikitSurvival
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 

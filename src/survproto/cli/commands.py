@@ -34,6 +34,8 @@ def train(config: Config, folder: Path) -> None:
     if (manifest := folder / schema.MODEL / "model.json").exists():
         for content in read_json(manifest)["per_patient"]:
             display.say(f"The saved model holds {content}.")
+    if (signature := folder / schema.table_file("signature")).exists():
+        display.say(f"The signature and its formula are in {signature}")
     display.say(f"Results are in {folder}")
 
 
@@ -48,6 +50,10 @@ def predict(config: Config, folder: Path) -> None:
     display.say(
         f"{len(tables['predictions'])} patients scored: {folder / schema.table_file('predictions')}"
     )
+    if "explanations" in tables:
+        display.say(
+            f"What raises and lowers each risk: {folder / schema.table_file('explanations')}"
+        )
     if config["reference"] is not None:
         display.say(f"The adapted model is saved as {folder / schema.MODEL}")
 
@@ -78,6 +84,10 @@ def report(config: Config, folder: Path) -> None:
     """Rebuild a run's report."""
     from survproto.report.page import write_report
 
+    if config["gene_sets"] is not None:
+        from survproto.findings.pathways import read_gene_sets, write_pathways
+
+        write_pathways(_path(config["run"]), read_gene_sets(config["gene_sets"]))
     display.say(f"Wrote {write_report(_path(config['run']), config.get('analysis'))}")
 
 

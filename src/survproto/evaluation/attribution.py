@@ -1,14 +1,14 @@
 """Which features drive a model's risk."""
 
-from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
 import torch
 from captum.attr import IntegratedGradients
-from torch import Tensor
 
 from survproto.data.cohort import Cohort
+from survproto.findings.coefficients import input_names, risk_at
 from survproto.models.estimator import Estimator
 
 MAX_PATIENTS = 256
@@ -34,22 +34,14 @@ def attribute(estimator: Estimator, train: Cohort, test: Cohort) -> pd.DataFrame
         preprocessor.transform(cohort).to("cpu", torch.float32)
         for cohort in (test, train[rng.integers(len(train), size=len(test))])
     )
-    names = {view: scaler.features for view, scaler in preprocessor.scalers.items()}
-    names["clinical"] = preprocessor.covariates.columns
-    widths = [len(features) for features in names.values()]
-
-    def risk(x: Tensor) -> Tensor:
-        *views, covariates = x.split(widths, dim=1)
-        return estimator.full_risk(replace(patients, views=tuple(views), covariates=covariates))
-
+    widths = [part.shape[1] for part in (*patients.views, patients.covariates)]
     x, start = patients.joined(), starts.joined()
-    shares = IntegratedGradients(risk).attribute(
+    shares = IntegratedGradients(partial(risk_at, estimator, patients)).attribute(
         x, start, n_steps=N_STEPS, internal_batch_size=len(x)
     )
     direction = torch.cosine_similarity(shares, x - start, dim=0, eps=1e-12)
     by_view = [part.sum(1).abs().mean().item() for part in shares.split(widths, dim=1)]
-    labels = [(view, feature) for view, features in names.items() for feature in features]
-    return pd.DataFrame(labels, columns=["view", "feature"]).assign(
+    return input_names(estimator).assign(
         importance=shares.abs().mean(0).float().numpy(),
         direction=direction.float().numpy(),
         view_importance=np.repeat(by_view, widths),

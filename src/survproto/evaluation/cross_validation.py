@@ -1,6 +1,7 @@
 """Training and scoring one fold at a time."""
 
 import time
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -61,8 +62,18 @@ class CrossValidation:
         together = groups(cohort, self.groups) if self.groups else None
         return make_folds(cohort, self.folds, self.repeats, self.seed, self.fixed, together, twins)
 
-    def run(self, estimator: Estimator, cohort: Cohort, fold: Fold, explain: bool) -> FoldResult:
-        """Train without the fold and score it. ``explain`` adds attributions and codes."""
+    def run(
+        self,
+        estimator: Estimator,
+        cohort: Cohort,
+        fold: Fold,
+        explain: bool,
+        findings: Callable[[Estimator], dict[str, pd.DataFrame]] | None = None,
+    ) -> FoldResult:
+        """Train without the fold and score it.
+
+        ``explain`` adds attributions and codes, and ``findings`` its tables of the fitted model.
+        """
         started = time.perf_counter()
         train, test = cohort[fold.train], cohort[fold.test & fold.counted]
         seed = int(
@@ -82,6 +93,7 @@ class CrossValidation:
             predictions["validated"] = fold.counted[fold.test]
         scores = score_table(model, predictions[fold.counted[fold.test]], test, train.observed)
         tables["history"] = model.log.history
+        tables |= model.held_out_tables(test.blinded()) | (findings(model) if findings else {})
         if explain and fold.repeat == 0:
             tables |= _explanations(model, train, test)
         facts = {

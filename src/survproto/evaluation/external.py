@@ -14,6 +14,7 @@ from survproto.data.twins import find_twins
 from survproto.evaluation.annotations import with_used_annotations
 from survproto.evaluation.predictions import prediction_tables, score_table
 from survproto.evaluation.results import FoldResult, Results
+from survproto.findings.subtypes import assign
 from survproto.models.estimator import Estimator
 from survproto.models.store import Provenance
 from survproto.preprocessing.compatibility import check_compatible, imputed_share
@@ -53,6 +54,8 @@ def score_new_patients(
     cohort = replace(cohort, account=(*cohort.account, *facts))
     tables = prediction_tables(model, cohort, longest) | {"account": describe(cohort)}
     tables["predictions"]["imputed_share"] = imputed_share(model.preprocessor, cohort)
+    if model.subtypes:
+        tables["predictions"]["subtype"] = assign(model, cohort)
     if not n_events:
         return tables, None
 

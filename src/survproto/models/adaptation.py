@@ -75,7 +75,7 @@ def _without_covariates(model: Estimator) -> Estimator:
 def _for_platform(model: Estimator, reference: Cohort) -> Estimator:
     """Only the omics are centred anew, so that older or sicker patients keep their higher risk."""
     model = copy(model)
-    model.preprocessor = model.preprocessor.adapted(reference, model.preprocessing.normalise)
+    model.preprocessor = model.preprocessor.adapted(reference, model.normalises)
     risks = _without_covariates(model).predict(reference)
     centre = float(risks.mean())
     if not model.preprocessor.covariates.needed:

@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated
 
 import numpy as np
@@ -14,13 +14,17 @@ from sksurv.linear_model import CoxnetSurvivalAnalysis
 from sksurv.util import Surv
 from torch import Tensor
 
+from survproto.data.cohort import Cohort
 from survproto.errors import UserError
+from survproto.models.classical.sparse import Candidates, refitted, sample_rows, view_of_columns
 from survproto.models.ridge import LinearCox
 from survproto.nn.cox import CLINICAL_PENALTY, RiskSets, fit_ridge_cox
 from survproto.nn.folds import folds_by_event
 from survproto.nn.records import Batch
 
 Share = Annotated[float, Field(gt=0, le=1)]
+MIN_TO_NORMALISE = 20  # A view whose samples are normalised keeps at least this many features.
+RESTATING_SHRINKAGE = 0.01
 
 
 @dataclass(kw_only=True, eq=False)
@@ -30,6 +34,10 @@ class ElasticNetCox(LinearCox):
     Folds of the training patients choose the penalty α, by their partial likelihood.
     The log's facts hold the chosen ``penalty``, and the ``skipped_penalties`` at which the solver
     overflowed or did not converge.
+
+    The fitted model reads only the features that have a coefficient. Where samples are normalised,
+    they must then be normalised by those features alone. Such a view's score is restated in them by
+    least squares, after adding the features that best stand in for the others if there are few.
 
     Attributes:
         penalties: The candidates, as shares of the least penalty that leaves out all omics.
@@ -68,6 +76,31 @@ class ElasticNetCox(LinearCox):
             "penalty": shares[best],
             "skipped_penalties": shares[max(1, len(deviance)) :],
         }
+
+    def fit_weights(self, train: Cohort, validation: Cohort | None) -> Batch:
+        patients = super().fit_weights(train, validation)
+        views, found = view_of_columns(self.preprocessor), self.coefficients.numpy()
+        if not found[: len(views)].any() or (self.start and self.start.weights):
+            return patients  # No feature is chosen, or the prior's score reads them all.
+        rows, scalers, parts = sample_rows(train), {}, []
+        for (name, scaler), x in zip(self.measured.scalers.items(), patients.views, strict=True):
+            weights = found[: len(views)][views == name]
+            if not len(kept := np.flatnonzero(weights)):
+                continue
+            if scaler.normaliser.method == "none":
+                scalers[name] = refitted(scaler, kept, train, name, normalise=False)
+                parts.append(weights[kept])
+                continue
+            score = x[rows].numpy() @ weights
+            plain = refitted(scaler, np.arange(len(weights)), train, name, normalise=False)
+            every = Candidates.of(replace(self.measured, scalers={name: plain}), train[rows])
+            kept = np.sort(every.select(score, MIN_TO_NORMALISE, RESTATING_SHRINKAGE, kept))
+            scalers[name] = refitted(scaler, kept, train, name, normalise=True)
+            own = Candidates.of(replace(self.measured, scalers={name: scalers[name]}), train[rows])
+            parts.append(own.regress(score, np.arange(len(kept)), RESTATING_SHRINKAGE))
+        self.preprocessor = replace(self.measured, scalers=scalers)
+        self.coefficients = torch.tensor(np.concatenate([*parts, found[len(views) :]]))
+        return self.preprocessor.transform(train)
 
     def _largest_penalty(self, train: Batch) -> float:
         """The least penalty at which no omics feature is added to the clinical model."""

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import asdict, dataclass, field, replace
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
@@ -67,6 +67,9 @@ class Estimator(ABC):
     keeps_clinical: bool = field(default=True, repr=False)
     context: FitContext = field(default_factory=FitContext, repr=False)
 
+    has_codes: ClassVar[bool] = False  # Only a model with codes is given subtypes.
+    needs_final_fit: ClassVar[bool] = False  # Whether a run fits it even if nothing is saved.
+
     def __post_init__(self) -> None:
         if self.calibration_folds < 0 or self.calibration_folds == 1:
             raise UserError("model.calibration_folds is 0 for no curves, or at least 2.")
@@ -75,6 +78,11 @@ class Estimator(ABC):
     def differentiable(self) -> bool:
         """Whether ``risk`` passes gradients to its input, which attributions need."""
         return True
+
+    @property
+    def normalises(self) -> bool:
+        """Whether the fitted model normalises each sample, in the views that call for it."""
+        return self.preprocessing.normalise
 
     @abstractmethod
     def learn(self, train: Batch, validation: Batch | None) -> None:
@@ -123,6 +131,22 @@ class Estimator(ABC):
         """Each patient's fused code, after any labels that it gives, if the model has codes."""
         return None
 
+    def codes(self, patients: Batch) -> Tensor | None:
+        """The ``(B, width)`` fused codes of preprocessed patients, if the model ``has_codes``."""
+        return None
+
+    def nearest_prototype(self, codes: Tensor, k: int) -> Tensor | None:
+        """Each code's cluster, counted from 0, if the model has learned ``k`` prototypes."""
+        return None
+
+    def held_out_tables(self, test: Cohort) -> dict[str, pd.DataFrame]:
+        """Further tables for the run folder, by name, about a fold's test patients."""
+        return {}
+
+    def formula(self) -> pd.DataFrame | None:
+        """The rows of ``signature.csv``, if the model's risk can be computed by hand."""
+        return None
+
     def fit(self, train: Cohort, validation: Cohort | None = None) -> Self:
         """Learn from ``train``. ``validation`` only chooses among epochs, where there are any."""
         n_events = int(train.observed.event.sum())
@@ -131,22 +155,16 @@ class Estimator(ABC):
                 f"Too little to learn from: {len(train)} training patients with {n_events} events."
             )
         self.log, self.calibration = FitLog(), None
-        self.preprocessor, patients = self.preprocessing.fit(train)
+        # The centres of the subtypes, which ``survproto.findings.subtypes`` adds and reads.
+        self.subtypes: dict[str, np.ndarray] | None = None
         self.used_prior = prior = self.prior_for(train)
-        self.start = Start.of(prior, self.preprocessor, patients[: len(train)]) if prior else None
-        held = None
-        if validation:
-            held = with_outcomes(self.preprocessor.transform(validation), validation)
         with torch.random.fork_rng(devices=[]):
             torch.manual_seed(self.seed)
-            self.learn(self._started(patients), held and self._started(held))
-            own = patients[: len(train)]
-            self.preprocessor = self.preprocessor.with_reliance(
-                own, self.full_risk, self.differentiable
-            )
-        risks = self._risks(own)
+            own = self.fit_weights(train, validation)
+            self.preprocessor = self.measure_reliance(own)
+        risks = self.risks(own)
         average = replace(own, covariates=torch.zeros_like(own.covariates))
-        omics_risks = self._risks(average) if own.covariates.any() else risks
+        omics_risks = self.risks(average) if own.covariates.any() else risks
         # The mean risk with average covariates, which adapting to other patients starts from.
         self.omics_centre: float | None = float(omics_risks.mean())
         self.centre, self.spread = float(risks.mean()), float(risks.std()) or 1.0
@@ -160,7 +178,7 @@ class Estimator(ABC):
         if self.calibration_folds and enough:
             self.log.held_out = self._hold_out(train)
             # Scores are comparable if they come from one model, and rest on as many views.
-            n_views = patients.present[:, : len(train)].sum(0).numpy()
+            n_views = own.present.sum(0).numpy()
             groups = self.log.held_out.fold.to_numpy() + self.calibration_folds * n_views
             scores = self.log.held_out.score.to_numpy()
             self.calibration = Calibration.fit(scores, train.observed, groups)
@@ -168,6 +186,25 @@ class Estimator(ABC):
             # new patients in half. The median of the held-out risks does.
             self.threshold = self.centre + self.spread * float(self.log.held_out.score.median())
         return self
+
+    def fit_weights(self, train: Cohort, validation: Cohort | None) -> Batch:
+        """Fit the preprocessing and the weights, and return the preprocessed ``train`` patients.
+
+        A sparse model may then narrow ``preprocessor``. ``measured`` keeps all that it chose from.
+        """
+        self.preprocessor, patients = self.preprocessing.fit(train)
+        self.measured, own = self.preprocessor, patients[: len(train)]
+        prior = self.used_prior
+        self.start = Start.of(prior, self.preprocessor, own) if prior else None
+        held = None
+        if validation:
+            held = with_outcomes(self.preprocessor.transform(validation), validation)
+        self.learn(self._started(patients), held and self._started(held))
+        return own
+
+    def measure_reliance(self, patients: Batch) -> Preprocessor:
+        """The preprocessor, with how these training patients' risks rest on each feature."""
+        return self.preprocessor.with_reliance(patients, self.full_risk, self.differentiable)
 
     def inner_copy(self, purpose: str) -> Self:
         """An unfitted copy without calibration or twin, for a fit inside the training patients."""
@@ -185,7 +222,7 @@ class Estimator(ABC):
         Without ``covariates``, everyone is given the training patients' mean of each.
         """
         patients = self.preprocessor.transform(cohort.blinded())
-        return self._risks(replace(patients, covariates=patients.covariates * covariates))
+        return self.risks(replace(patients, covariates=patients.covariates * covariates))
 
     def predict_survival(self, cohort: Cohort, times: np.ndarray) -> np.ndarray:
         """``(n_patients, n_times)`` probabilities of surviving each time, in days."""
@@ -212,6 +249,7 @@ class Estimator(ABC):
             "start": self.start and asdict(self.start),
             "weights": self.weights(),
             "clinical": self.clinical and self.clinical.state(),
+            "subtypes": self.subtypes,
         }
 
     def restore(self, state: dict[str, Any]) -> Self:
@@ -225,6 +263,7 @@ class Estimator(ABC):
         )
         self.omics_centre = state.get("omics_centre")  # Format 1 lacks it.
         self.start = Start(**state["start"]) if state.get("start") else None
+        self.subtypes = state.get("subtypes")
         self.restore_weights(state["weights"])
         twin = state.get("clinical")
         self.clinical = self.clinical_twin().restore(twin) if twin else None
@@ -234,7 +273,8 @@ class Estimator(ABC):
         return self.start(patients) if self.start else patients
 
     @torch.no_grad()
-    def _risks(self, patients: Batch) -> np.ndarray:
+    def risks(self, patients: Batch) -> np.ndarray:
+        """``predict`` for patients who are preprocessed already."""
         # In float32, the rounding of a batched product would depend on who else is scored.
         risks = torch.cat([self.full_risk(chunk) for chunk in patients.chunks()]).numpy()
         if not np.isfinite(risks).all():

@@ -10,8 +10,8 @@ from pydantic import PositiveInt
 from torch import Tensor
 
 from survproto.errors import UserError
+from survproto.models.classical.trees import flatten, route
 from survproto.models.estimator import Estimator
-from survproto.models.trees import flatten, route
 from survproto.nn.records import Batch
 
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from copy import deepcopy
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
@@ -63,6 +63,8 @@ class NeuralEstimator(Estimator):
     callbacks: Factories = ()
     loggers: Factories = ()
     rehearsed: bool = field(default=False, repr=False)
+
+    has_codes: ClassVar[bool] = True
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -160,6 +162,13 @@ class NeuralEstimator(Estimator):
         }
         table = pd.DataFrame(codes.numpy()).add_prefix("code_")
         return pd.concat([pd.DataFrame(labels, table.index), table], axis=1)
+
+    def codes(self, patients: Batch) -> Tensor:
+        return self._exact.codes(self._started(patients))
+
+    def nearest_prototype(self, codes: Tensor, k: int) -> Tensor | None:
+        found = (plugin.nearest_prototype(codes, k) for plugin in self._exact.plugins)
+        return next((labels for labels in found if labels is not None), None)
 
     def weights(self) -> dict[str, Any]:
         return {"network": {name: x.numpy() for name, x in self.network.state_dict().items()}}

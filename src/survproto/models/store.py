@@ -91,11 +91,21 @@ class Provenance:
 
 def save_model(estimator: Estimator, provenance: Provenance, path: Path) -> None:
     """Write a new model folder."""
+    _write(provenance, estimator.state(), estimator.per_patient(), path)
+
+
+def copy_model(source: Path, path: Path, **changes: Any) -> None:
+    """Write a new model folder from another, with some entries of its state replaced."""
+    provenance, state = read_model(source)
+    _write(provenance, state | changes, read_json(source / "model.json")["per_patient"], path)
+
+
+def _write(provenance: Provenance, state: dict[str, Any], per_patient: list, path: Path) -> None:
     if path.is_file() or (path.is_dir() and any(path.iterdir())):
         raise UserError(f"{path} already exists. Remove it, or save the model elsewhere.")
-    content, arrays = split_arrays({"provenance": asdict(provenance), "state": estimator.state()})
+    content, arrays = split_arrays({"provenance": asdict(provenance), "state": state})
     weights = safetensors.numpy.save(arrays)
-    content = {"format": FORMAT, "per_patient": estimator.per_patient(), **content}
+    content = {"format": FORMAT, "per_patient": per_patient, **content}
     with atomic(path) as folder:
         write_json({"sha256": checksum(content, weights), **content}, folder / "model.json")
         (folder / "weights.safetensors").write_bytes(weights)

@@ -52,7 +52,8 @@ class Plugin(nn.Module, ABC):
         super().__init__()
         self.require(
             layout.n_views >= self.min_views,
-            f"needs at least {self.min_views} views, and the data has {layout.n_views}",
+            f"needs at least {self.min_views} views, and the data has {layout.n_views}. Add a "
+            "view, or choose +experiment=pclsurv_one_view or +experiment=survproto, which need one",
         )
 
     def require(self, condition: bool, complaint: str) -> None:
@@ -79,6 +80,10 @@ class Plugin(nn.Module, ABC):
     def labels(self, fused: Tensor) -> dict[str, Tensor]:
         """``(B,)`` labels of the patients with these fused codes, as columns of ``codes.csv``."""
         return {}
+
+    def nearest_prototype(self, fused: Tensor, k: int) -> Tensor | None:
+        """``(B,)`` clusters from 0, if it has ``k`` prototypes. Subtypes may start from them."""
+        return None
 
     def penalised_parameters(self) -> list[Tensor]:
         """The weights that a penalty on the whole network applies to."""

@@ -10,10 +10,16 @@ FIGURES = "figures"
 REPORT_TABLES = "tables"
 FINISHED_FOLDS = ".folds"  # An interrupted run goes on from these.
 LOGGED_FOLDS = ".logged"  # It has a file for each fold that W&B has received.
+FINAL_FIT = ".final"  # It holds the fit on all patients until the folds have ended.
+PERMUTATIONS = "permutations.parquet"
 IDENTITY = ".identity.json"
 LOCK = ".lock"
 
-TABLES = ("predictions", "curves", "account", "annotations", "attributions", "codes", "history")
+TABLES = (
+    *("predictions", "curves", "account", "annotations", "attributions", "codes", "history"),
+    *("coefficients", "signature", "signature_sizes", "subtypes", "markers", "pathways"),
+    "explanations",
+)
 PREDICTION_COLUMNS = ("patient", "repeat", "fold", "risk", "time", "event")
 # Every fold's record has these keys, with null where its model has nothing to say.
 FOLD_FACTS = ("epoch", "validation_c_index", "device", "kmeans")
@@ -51,5 +57,7 @@ RESULT_FILES = (
     FIGURES,
     REPORT_TABLES,
     FINISHED_FOLDS,
+    FINAL_FIT,
+    PERMUTATIONS,
     *map(table_file, TABLES),
 )

@@ -79,6 +79,9 @@ class PrototypeContrast(Objective):
         level = min(range(len(self.ks)), key=lambda row: abs(self.ks[row] - 3))
         return {"prototype": self.assign(fused)[level]}
 
+    def nearest_prototype(self, fused: Tensor, k: int) -> Tensor | None:
+        return self.assign(fused)[self.ks.index(k)] if k in self.ks else None
+
     def _cluster(self, codes: Tensor, warm: bool) -> None:
         codes = codes.detach().float()
         self.filled.fill_(False)

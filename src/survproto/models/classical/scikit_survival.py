@@ -10,8 +10,8 @@ from sksurv.util import Surv
 from torch import Tensor
 
 from survproto.errors import UnsavableModelError, UserError
+from survproto.models.classical.trees import flatten, route
 from survproto.models.estimator import Estimator
-from survproto.models.trees import flatten, route
 from survproto.nn.records import Batch
 
 _N_TRIALS = 64  # random patients, on whom the arrays must give the estimator's own risks

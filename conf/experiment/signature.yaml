@@ -1,0 +1,6 @@
+# @package _global_
+defaults:
+  - override /model: signature
+
+name: signature
+prior: tcga

@@ -1,0 +1,86 @@
+"""How each feature goes with the subtypes and with the outcome, and how it would by chance.
+
+A run keeps these, so that markers and pathways can be reported without the data.
+"""
+
+import numpy as np
+import pandas as pd
+import torch
+
+from survproto.nn.cox import RiskSets
+from survproto.nn.records import Batch
+
+N_PERMUTATIONS = 499
+STEPS_PER_UNIT = 32  # An absolute z-score is kept as a whole number of these, in one byte.
+
+
+class Features:
+    """Some patients' standardised features, each among the patients who have its view.
+
+    Args:
+        patients: Preprocessed patients with their outcomes.
+        names: The ``view`` and ``feature`` of each omics column.
+    """
+
+    def __init__(self, patients: Batch, names: pd.DataFrame) -> None:
+        self.patients, self.names = patients, names
+        self.views = []
+        for view, present in zip(patients.views, patients.present, strict=True):
+            x = view[present].float().numpy()
+            x -= x.mean(axis=0)
+            self.views.append((x / x.std(axis=0).clip(1e-9), present.numpy()))
+
+    def markers(self, subtypes: np.ndarray) -> pd.DataFrame:
+        """For each feature and ``subtype``, its ``mean`` z-score there and its ``correlation``.
+
+        That is the correlation between the feature and belonging to the subtype.
+        """
+        numbers = np.unique(subtypes)
+        member = (subtypes == numbers[:, None]).astype(np.float32)
+        means, correlations = [], []
+        for x, present in self.views:
+            own = member[:, present]
+            means.append(own @ x / own.sum(axis=1, keepdims=True).clip(1))
+            correlations.append(_z_scores(own, x) / np.sqrt(len(x)))
+        return pd.concat(
+            self.names.assign(subtype=number, mean=mean.round(4), correlation=correlation.round(4))
+            for number, mean, correlation in zip(
+                numbers, np.hstack(means), np.hstack(correlations), strict=True
+            )
+        )
+
+    def permutations(self, seed: int) -> pd.DataFrame:
+        """The strength of each feature's association with the outcome, and with shuffled outcomes.
+
+        The association is with the martingale residuals, as in the score test of a Cox model.
+        Shuffling patients keeps the correlations between features.
+
+        Returns:
+            The ``names``, the z-score in ``observed``, and one column of absolute z-scores in
+            ``STEPS_PER_UNIT`` for each shuffle.
+        """
+        patients, rng = self.patients, np.random.default_rng(seed)
+        risk = torch.zeros(len(patients), requires_grad=True)
+        loss = RiskSets(patients.time, patients.event, patients.stratum).loss(risk)
+        residuals = -torch.autograd.grad(loss, risk)[0].numpy()
+        parts = []
+        for x, present in self.views:
+            targets = np.tile(residuals[present], (N_PERMUTATIONS + 1, 1))
+            for stratum in patients.stratum[present].unique():
+                own = (patients.stratum[present] == stratum).numpy()
+                targets[1:, own] = rng.permuted(targets[1:, own], axis=1)
+            parts.append(_z_scores(targets, x))
+        z = np.hstack(parts)
+        shuffled = pd.DataFrame(in_steps(z[1:]).T).add_prefix("shuffle_")
+        return pd.concat([self.names.assign(observed=z[0]), shuffled], axis=1)
+
+
+def in_steps(z: np.ndarray) -> np.ndarray:
+    """Absolute z-scores as one byte each."""
+    return (np.abs(z) * STEPS_PER_UNIT).round().clip(0, 255).astype(np.uint8)
+
+
+def _z_scores(targets: np.ndarray, x: np.ndarray) -> np.ndarray:
+    """√n times the correlation of each row of ``targets`` with each standardised column."""
+    centred = targets - targets.mean(axis=1, keepdims=True)
+    return centred @ x / np.linalg.norm(centred, axis=1, keepdims=True).clip(1e-9)
