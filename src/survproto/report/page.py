@@ -13,12 +13,15 @@ from survproto.report.endpoint import endpoint
 from survproto.report.sections import interpretation, prognosis
 from survproto.report.sections.finding import finding
 from survproto.report.sections.nomogram import nomogram
+from survproto.report.sections.pathways import pathways
 from survproto.report.sections.performance.calibration import calibration
 from survproto.report.sections.performance.decisions import decision_curves
 from survproto.report.sections.performance.discrimination import discrimination, every_metric
+from survproto.report.sections.signature import signature
 from survproto.report.sections.study.methods import methods
 from survproto.report.sections.study.patients import patient_section
 from survproto.report.sections.study.reading_log import reading_log
+from survproto.report.sections.subtypes import subtypes
 from survproto.report.sections.treatment import treatments
 from survproto.runs.reading import Run, once_each
 
@@ -52,7 +55,10 @@ def write_report(run: Path, analysis: Mapping[str, Any] | None = None) -> Path:
         ("Cox models", prognosis.cox_models(patients, annotations, factors, uses_covariates)),
         ("Nomogram", nomogram(loaded, patients, annotations, factors, outcome)),
         ("Treatment", treatments(patients, annotations, plan.treatments, outcome)),
+        ("Signature", signature(loaded)),
         ("What drives the risk", interpretation.drivers(loaded)),
+        ("Subtypes", subtypes(loaded, patients, annotations, outcome)),
+        ("Pathways", pathways(loaded)),
         ("Methods", methods(loaded, patients, outcome)),
         ("Recorded metrics", every_metric(loaded)),
         ("Training", interpretation.training(loaded)),
