@@ -31,21 +31,21 @@ class Features:
             self.views.append((x / x.std(axis=0).clip(1e-9), present.numpy()))
 
     def markers(self, subtypes: np.ndarray) -> pd.DataFrame:
-        """For each feature and ``subtype``, its ``mean`` z-score there and its ``correlation``.
+        """For each feature and ``subtype``, its standardised ``mean`` there, and ``z``.
 
-        That is the correlation between the feature and belonging to the subtype.
+        That is √n times the correlation between the feature and belonging to the subtype.
         """
         numbers = np.unique(subtypes)
         member = (subtypes == numbers[:, None]).astype(np.float32)
-        means, correlations = [], []
+        means, scores = [], []
         for x, present in self.views:
             own = member[:, present]
             means.append(own @ x / own.sum(axis=1, keepdims=True).clip(1))
-            correlations.append(_z_scores(own, x) / np.sqrt(len(x)))
+            scores.append(_z_scores(own, x))
         return pd.concat(
-            self.names.assign(subtype=number, mean=mean.round(4), correlation=correlation.round(4))
-            for number, mean, correlation in zip(
-                numbers, np.hstack(means), np.hstack(correlations), strict=True
+            self.names.assign(subtype=number, mean=mean.round(4), z=z.round(3))
+            for number, mean, z in zip(
+                numbers, np.hstack(means), np.hstack(scores), strict=True
             )
         )
 
@@ -71,13 +71,9 @@ class Features:
                 targets[1:, own] = rng.permuted(targets[1:, own], axis=1)
             parts.append(_z_scores(targets, x))
         z = np.hstack(parts)
-        shuffled = pd.DataFrame(in_steps(z[1:]).T).add_prefix("shuffle_")
+        steps = (np.abs(z[1:]) * STEPS_PER_UNIT).round().clip(0, 255).astype(np.uint8)
+        shuffled = pd.DataFrame(steps.T).add_prefix("shuffle_")
         return pd.concat([self.names.assign(observed=z[0]), shuffled], axis=1)
-
-
-def in_steps(z: np.ndarray) -> np.ndarray:
-    """Absolute z-scores as one byte each."""
-    return (np.abs(z) * STEPS_PER_UNIT).round().clip(0, 255).astype(np.uint8)
 
 
 def _z_scores(targets: np.ndarray, x: np.ndarray) -> np.ndarray:

@@ -1,9 +1,10 @@
 """Which gene sets stand out among the features that were measured.
 
-A set is compared with the other measured features of its view, by the ranks of a statistic. Genes
-of one pathway rise and fall together, so a test that takes them as independent finds pathways in
-noise. Here the rank sum is compared with what shuffled patients give, which keeps those
-correlations, as in the phenotype permutation of GSEA (Subramanian et al. 2005).
+A set must pass two tests, and gets the larger p-value. Mann and Whitney's test asks whether its
+genes rank above the other measured features of the view. That test takes genes as independent, and
+alone it finds pathways in noise, since a pathway's genes rise and fall together. So the set must
+also stand out more than it does among shuffled patients, which keeps those correlations, as in the
+phenotype permutation of GSEA (Subramanian et al. 2005).
 """
 
 from collections import defaultdict
@@ -16,7 +17,7 @@ from scipy import sparse, stats
 
 from survproto.data.features import display_names, feature_key
 from survproto.errors import UserError, listed
-from survproto.findings.associations import in_steps
+from survproto.findings.associations import STEPS_PER_UNIT
 from survproto.formats.files import Source, reading
 from survproto.runs import schema
 from survproto.runs.reading import Run
@@ -90,56 +91,62 @@ def enrichment(
     """Test each set in each view, for the risk and for each subtype. See docs/explanations.md."""
     require_overlap(sets, permutations.groupby("view")["feature"].agg(list))
     # Each fold's risk has its own scale, so folds are averaged by their shares.
-    total = attributions.groupby("fold")["importance"].transform("sum")
-    shares = (attributions["importance"] / total).groupby([attributions.view, attributions.feature])
-    importance, tables, extremes = shares.sum(), [], []
-    for view, rows in permutations.groupby("view"):
-        features = rows["feature"].tolist()
+    shares = attributions["importance"] / attributions.groupby("fold")["importance"].transform("sum")
+    importance = shares.groupby([attributions["view"], attributions["feature"]]).sum()
+    index = pd.MultiIndex.from_frame(permutations[["view", "feature"]])
+    # For each target, every feature's z-score of association, and the strength that is ranked.
+    targets = {RISK: (permutations["observed"], importance.reindex(index, fill_value=0))}
+    for number, found in () if markers is None else markers.groupby("subtype"):
+        z = found.set_index(["view", "feature"])["z"].reindex(index)
+        targets[f"subtype {number}"] = z, z.abs()
+
+    tested, null = defaultdict(list), permutations.filter(like="shuffle_").to_numpy()
+    for view, rows in permutations.groupby("view").indices.items():
+        features = permutations["feature"].iloc[rows].tolist()
         names, member = _members(sets, features)
         if not names:
             continue
-        null = rank_sums(member, rows.filter(like="shuffle_").to_numpy())
-        symbols = np.array(display_names(features))
-        own = importance.reindex([(view, feature) for feature in features], fill_value=0).to_numpy()
-        # For each target: the signed association, the strength to test, and the strength to list.
-        targets = {RISK: (rows["observed"].to_numpy(), in_steps(rows["observed"].to_numpy()), own)}
-        for number, found in () if markers is None else markers.groupby("subtype"):
-            signed = found[found["view"] == view].set_index("feature")["correlation"][features]
-            targets[f"subtype {number}"] = (signed.to_numpy(), *[signed.abs().to_numpy()] * 2)
-        for target, (signed, tested, listed_by) in targets.items():
-            sums = np.hstack([rank_sums(member, tested[:, None]), null])
-            z = (sums - sums.mean(1, keepdims=True)) / sums.std(1, keepdims=True).clip(1e-9)
-            size = member.sum(axis=1)
+        shuffled, symbols = _excess(member, null[rows] / STEPS_PER_UNIT), display_names(features)
+        size = member.sum(axis=1)
+        for target, columns in targets.items():
+            z, strength = (values.to_numpy()[rows] for values in columns)
             found = {
                 "target": target,
                 "view": view,
                 "gene_set": names,
                 "genes": size,
-                "share_up": member @ (signed > 0).astype(float) / size,
-                "z": z[:, 0],
-                "p": (sums >= sums[:, :1]).mean(axis=1),
-                "attribution_p": _mann_whitney(member, own) if target == RISK else np.nan,
-                "leading_genes": _leading(member, listed_by, symbols),
+                "enrichment": member @ strength / size / max(strength.mean(), 1e-300),
+                "share_up": member @ (z > 0).astype(float) / size,
+                "rank_p": _mann_whitney(member, strength),
+                "leading_genes": _leading(member, strength, np.array(symbols)),
             }
-            tables.append(pd.DataFrame(found))
-            extremes.append(pd.DataFrame({target: z.max(axis=0)}))
-    table = pd.concat(tables, ignore_index=True)
+            excess = np.hstack([_excess(member, np.abs(z)[:, None]), shuffled])
+            tested[target].append((pd.DataFrame(found), excess))
+    parts = (zip(*views, strict=True) for views in tested.values())
+    return pd.concat(
+        [_with_p_values(pd.concat(tables), np.vstack(excess)) for tables, excess in parts],
+        ignore_index=True,
+    )
+
+
+def _excess(member: sparse.csr_array, strengths: np.ndarray) -> np.ndarray:
+    """``(n_sets, n_columns)``: how far each set's mean lies above the mean of all features."""
+    return member @ strengths / member.sum(axis=1)[:, None] - strengths.mean(axis=0)
+
+
+def _with_p_values(table: pd.DataFrame, excess: np.ndarray) -> pd.DataFrame:
+    """Add p-values to one target's sets, and sort them. The first ``excess`` is the observed."""
+    z = (excess - excess.mean(1, keepdims=True)) / excess.std(1, keepdims=True).clip(1e-12)
     # Westfall and Young's adjustment compares a set with the best of all sets in each shuffle.
-    best = pd.concat(extremes).groupby(level=0).max()
-    for target, rows in table.groupby("target"):
-        n_below = np.sort(best[target]).searchsorted(rows["z"])
-        table.loc[rows.index, "adjusted_p"] = 1 - n_below / len(best)
-    # For the risk, a set must both follow the outcome and matter to the models.
-    table["p"] = table[["p", "attribution_p"]].max(axis=1)
-    table["adjusted_p"] = table[["adjusted_p", "p"]].max(axis=1)
-    table = table.round({"p": 6, "adjusted_p": 6})
-    table = table.sort_values(["target", "adjusted_p", "p", "z"], ascending=[*[True] * 3, False])
-    return table[[*table.columns.drop("leading_genes"), "leading_genes"]].reset_index(drop=True)
-
-
-def rank_sums(member: sparse.csr_array, strengths: np.ndarray) -> np.ndarray:
-    """``(n_sets, n_columns)`` sums of the members' ranks, for each column of ``strengths``."""
-    return member @ stats.rankdata(strengths, axis=0)
+    adjusted = (z.max(axis=0) >= z[:, :1]).mean(axis=1)
+    shuffle_p = (z >= z[:, :1]).mean(axis=1)
+    table = table.assign(
+        shuffle_p=shuffle_p,
+        p=np.maximum(shuffle_p, table["rank_p"]),
+        adjusted_p=np.maximum(adjusted, stats.false_discovery_control(table["rank_p"])),
+    )
+    table = table.sort_values(["adjusted_p", "p", "rank_p"])
+    return table[[*table.columns.drop("leading_genes"), "leading_genes"]]
 
 
 def _mann_whitney(member: sparse.csr_array, strength: np.ndarray) -> np.ndarray:

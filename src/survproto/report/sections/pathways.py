@@ -19,10 +19,13 @@ def pathways(run: Run) -> Iterator[Block]:
     if table is None:
         return
     yield (
-        "Each gene set is compared with the other measured features of its view. P-values come "
-        "from shuffling the patients, which allows for correlated genes, and the adjusted ones "
-        "hold the chance of any false finding in a table at 5%."
+        "A gene set must rank above the other measured features of its view, and stand out more "
+        "than it does among shuffled patients, which allows for correlated genes. Its p-value is "
+        "the larger of the two. Enrichment is its genes' mean attribution, or mean difference "
+        "between subtypes, relative to all measured features."
     )
+    if table["target"].nunique() == 3:  # Of two subtypes, each is the mirror image of the other.
+        table = table[table["target"] != "subtype 1"]
     for target, rows in table.groupby("target", sort=False):
         n_found = int((rows["adjusted_p"] < _LEVEL).sum())
         top = rows.head(min(max(n_found, _TOP), _MOST))
@@ -31,7 +34,7 @@ def pathways(run: Run) -> Iterator[Block]:
             "View": top["view"],
             "Genes": top["genes"],
             "Up": top["share_up"].map("{:.0%}".format),
-            "z": [number(z, ".1f") for z in top["z"]],
+            "Enrichment": [number(ratio, ".2f") for ratio in top["enrichment"]],
             "p": top["p"].map(p_value),
             "Adjusted p": top["adjusted_p"].map(p_value),
             "Leading genes": top["leading_genes"],

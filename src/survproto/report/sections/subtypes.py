@@ -18,7 +18,7 @@ from survproto.runs.reading import Run
 _STABLE = 0.6  # Below this adjusted Rand index, the page says that the subtypes are unstable.
 _N_DRAWN = 20  # The heatmap has about this many markers of each view.
 _N_LISTED = 8
-_MOST_LEVELS = 8
+_MOST_LEVELS = 15
 
 
 def subtypes(
@@ -79,11 +79,12 @@ def _survival(patients: pd.DataFrame, endpoint: str) -> Iterator[Block]:
     curves = Curves("", patients, groups, p, endpoint)
     yield PlotBlock("subtype_survival", caption, survival_curves([curves], colours))
     counts = patients.groupby("subtype")["event"].agg(patients="size", events="sum").reset_index()
-    yield TableBlock("subtype_survival", "Patients and events.", counts.assign(log_rank_p=p))
+    shown = counts.rename(columns=str.capitalize)
+    yield TableBlock("subtype_survival", "The curves' patients.", counts.assign(log_rank_p=p), shown)
 
 
 def _markers(markers: pd.DataFrame) -> Iterator[Block]:
-    ranked = markers.sort_values(["subtype", "correlation"], ascending=[True, False])
+    ranked = markers.sort_values(["subtype", "z"], ascending=[True, False])
     by_group = ranked.groupby(["view", "subtype"])
     yield PlotBlock(
         "subtype_markers",
@@ -96,8 +97,8 @@ def _markers(markers: pd.DataFrame) -> Iterator[Block]:
         (
             subtype,
             view,
-            ", ".join(own["symbol"][own["correlation"] > 0][:_N_LISTED]),
-            ", ".join(own["symbol"][own["correlation"] < 0][::-1][:_N_LISTED]),
+            ", ".join(own["symbol"][own["z"] > 0][:_N_LISTED]),
+            ", ".join(own["symbol"][own["z"] < 0][::-1][:_N_LISTED]),
         )
         for (subtype, view), own in ranked.groupby(["subtype", "view"])
     ]
