@@ -1,9 +1,9 @@
 """The measurements of docs/signature.md, docs/subtypes.md and docs/explanations.md.
 
-    python experiments/findings.py signature COHORT [COHORT ...]
-    python experiments/findings.py recovery
-    python experiments/findings.py noise --model survproto --trials 200
-    python experiments/findings.py enrichment COHORT --gene-sets FILE.gmt --trials 200
+python experiments/findings.py signature COHORT [COHORT ...]
+python experiments/findings.py recovery
+python experiments/findings.py noise --model survproto --trials 200
+python experiments/findings.py enrichment COHORT --gene-sets FILE.gmt --trials 200
 """
 
 import argparse
@@ -48,7 +48,7 @@ def signature(args: argparse.Namespace) -> None:
 
 
 def recovery(args: argparse.Namespace) -> None:
-    """The adjusted Rand index with the true subtypes, as simulated and with centres further apart."""
+    """The adjusted Rand index with the true subtypes, as simulated and twice as far apart."""
     centres = np.random.default_rng(0).normal(scale=0.7, size=(3, N_FACTORS))
     rows = []
     for apart, seed in ((apart, seed) for apart in (1, 2) for seed in range(3)):
@@ -63,7 +63,9 @@ def recovery(args: argparse.Namespace) -> None:
         cohort = replace(cohort, views=views)
         found = {
             "Bayes rule on the true factors": ((factors[:, None] - means) ** 2).sum(2).argmin(1),
-            "k-means on the true factors": KMeans(3, n_init=10, random_state=0).fit_predict(factors),
+            "k-means on the true factors": KMeans(3, n_init=10, random_state=0).fit_predict(
+                factors
+            ),
         }
         for model in args.model:
             found[model] = run(model, cohort).tables["subtypes"]["subtype"]
@@ -120,7 +122,9 @@ def run(model: str, cohort):
 
 
 def main() -> None:
-    tasks = {f.__name__: f for f in (signature, recovery, noise)} | {"enrichment": enrichment_errors}
+    tasks = {f.__name__: f for f in (signature, recovery, noise)} | {
+        "enrichment": enrichment_errors
+    }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("task", choices=tasks)
     parser.add_argument("cohorts", type=Path, nargs="*")

@@ -44,9 +44,7 @@ class Features:
             scores.append(_z_scores(own, x))
         return pd.concat(
             self.names.assign(subtype=number, mean=mean.round(4), z=z.round(3))
-            for number, mean, z in zip(
-                numbers, np.hstack(means), np.hstack(scores), strict=True
-            )
+            for number, mean, z in zip(numbers, np.hstack(means), np.hstack(scores), strict=True)
         )
 
     def permutations(self, seed: int) -> pd.DataFrame:

@@ -91,7 +91,9 @@ def enrichment(
     """Test each set in each view, for the risk and for each subtype. See docs/explanations.md."""
     require_overlap(sets, permutations.groupby("view")["feature"].agg(list))
     # Each fold's risk has its own scale, so folds are averaged by their shares.
-    shares = attributions["importance"] / attributions.groupby("fold")["importance"].transform("sum")
+    shares = attributions["importance"] / attributions.groupby("fold")["importance"].transform(
+        "sum"
+    )
     importance = shares.groupby([attributions["view"], attributions["feature"]]).sum()
     index = pd.MultiIndex.from_frame(permutations[["view", "feature"]])
     # For each target, every feature's z-score of association, and the strength that is ranked.

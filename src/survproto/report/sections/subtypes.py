@@ -80,7 +80,9 @@ def _survival(patients: pd.DataFrame, endpoint: str) -> Iterator[Block]:
     yield PlotBlock("subtype_survival", caption, survival_curves([curves], colours))
     counts = patients.groupby("subtype")["event"].agg(patients="size", events="sum").reset_index()
     shown = counts.rename(columns=str.capitalize)
-    yield TableBlock("subtype_survival", "The curves' patients.", counts.assign(log_rank_p=p), shown)
+    yield TableBlock(
+        "subtype_survival", "The curves' patients.", counts.assign(log_rank_p=p), shown
+    )
 
 
 def _markers(markers: pd.DataFrame) -> Iterator[Block]:
