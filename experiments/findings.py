@@ -8,6 +8,7 @@ python experiments/findings.py enrichment COHORT --gene-sets FILE.gmt --trials 2
 
 import argparse
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -19,18 +20,21 @@ from sklearn.metrics import adjusted_rand_score
 
 from survproto import SurvivalModel
 from survproto.config import build, compose
+from survproto.data.folds import make_folds
 from survproto.data.simulated import N_FACTORS, _draw_view, simulate
 from survproto.data.sources import load
 from survproto.evaluation.attribution import attribute
 from survproto.evaluation.inference.hazards import log_rank
 from survproto.evaluation.inference.ranking import c_index
 from survproto.evaluation.inference.subtypes import compare_subtypes
+from survproto.evaluation.predictions import prediction_tables
 from survproto.findings.associations import Features
 from survproto.findings.coefficients import input_names
+from survproto.findings.final import conclude, fold_tables, keep_findings
 from survproto.findings.pathways import enrichment, read_gene_sets
 from survproto.preprocessing.pipeline import with_outcomes
 from survproto.runs.reading import with_outcomes as scored
-from survproto.workflows import Experiment
+from survproto.workflows import subtype_settings
 
 QUICK = ["model.calibration_folds=0", "workers=1", "wandb.mode=disabled", "report=false"]
 
@@ -51,7 +55,7 @@ def recovery(args: argparse.Namespace) -> None:
     """The adjusted Rand index with the true subtypes, as simulated and twice as far apart."""
     centres = np.random.default_rng(0).normal(scale=0.7, size=(3, N_FACTORS))
     rows = []
-    for apart, seed in ((apart, seed) for apart in (1, 2) for seed in range(3)):
+    for apart, seed in ((apart, seed) for apart in (1, 2) for seed in range(3, 6)):
         cohort, rng = simulate(seed=seed), np.random.default_rng(seed)
         truth, means = rng.integers(3, size=len(cohort)), apart * (centres - centres.mean(0))
         factors = means[truth] + rng.normal(size=(len(cohort), N_FACTORS))
@@ -68,7 +72,7 @@ def recovery(args: argparse.Namespace) -> None:
             ),
         }
         for model in args.model:
-            found[model] = run(model, cohort).tables["subtypes"]["subtype"]
+            found[model] = run(model, cohort)["subtypes"]["subtype"]
         for name, labels in found.items():
             rows.append((apart, name, adjusted_rand_score(truth, labels), len(set(labels))))
     table = pd.DataFrame(rows, columns=["apart", "method", "index", "k"])
@@ -84,7 +88,7 @@ def noise(args: argparse.Namespace) -> None:
             cohort = simulate(n_patients=120, n_features=widths, signal=0, seed=seed)
             for view in cohort.views.values() if seed % 2 else ():  # Half have no structure at all.
                 view.values[:] = np.random.default_rng(seed).permuted(view.values, axis=0)
-            patients = scored(run(model, cohort).predictions).dropna(subset="subtype")
+            patients = scored(run(model, cohort)["predictions"]).dropna(subset="subtype")
             p.append([compare_subtypes(patients), log_rank(patients, patients["subtype"])])
         table = pd.DataFrame(p, columns=["corrected", "plain"]).dropna()
         print(model, f"{len(table)} tests", (table < 0.05).mean().round(3).to_dict(), flush=True)
@@ -113,12 +117,30 @@ def enrichment_errors(args: argparse.Namespace) -> None:
     print(pd.DataFrame(rows, columns=columns).groupby("target").mean().round(3))
 
 
-def run(model: str, cohort):
-    """Cross-validate with subtypes, which takes a run folder."""
+@cache
+def built(model: str):
+    """The estimator and subtype settings of an experiment's name followed by overrides."""
     experiment, *overrides = model.split()
     config = compose([f"+experiment={experiment}", *QUICK, *overrides])
+    return build(config["model"]).inner_copy(""), subtype_settings(config)
+
+
+def run(model: str, cohort) -> dict[str, pd.DataFrame]:
+    """The tables of a run with subtypes, without the metrics that would take most of the time."""
+    (estimator, settings), folds = built(model), []
+    estimator.opened_prior = estimator.prior_for(cohort)
+    if not estimator.rehearsed:
+        estimator.prepare(cohort)
+    for fold in make_folds(cohort):
+        fitted = replace(estimator, seed=fold.fold).fit(cohort[fold.train])
+        tables = prediction_tables(fitted, cohort, 0, fold.test)
+        tables |= fold_tables(fitted, cohort, fold.train, settings)
+        folds.append({name: t.assign(repeat=0, fold=fold.fold) for name, t in tables.items()})
+    tables = {name: pd.concat([f[name] for f in folds], ignore_index=True) for name in folds[0]}
+    final, everyone = replace(estimator, seed=5).fit(cohort), np.ones(len(cohort), bool)
     with TemporaryDirectory() as folder:
-        return Experiment(config, cohort, Path(folder)).evaluate()
+        keep_findings(final, cohort, everyone, settings, False, Path(folder))
+        return conclude(Path(folder), tables, Path(folder))[0]
 
 
 def main() -> None:

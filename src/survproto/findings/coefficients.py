@@ -22,7 +22,7 @@ def input_names(model: Estimator) -> pd.DataFrame:
 
 def with_symbols(table: pd.DataFrame) -> pd.DataFrame:
     """Add the column ``symbol``: each ``feature`` as a reader knows it, such as a gene's symbol."""
-    symbols = {}
+    symbols: dict[tuple[str, str], str] = {}
     for view, features in table.groupby("view")["feature"].unique().items():
         symbols |= {(view, f): s for f, s in zip(features, display_names(features), strict=True)}
     keys = zip(table["view"], table["feature"], strict=True)

@@ -36,7 +36,8 @@ def read_gene_sets(path: object) -> dict[str, set[str]]:
     Returns:
         For each set, the ``feature_key`` of its genes.
     """
-    file, sets = Path(str(path)).expanduser(), defaultdict(set)
+    file = Path(str(path)).expanduser()
+    sets: dict[str, set[str]] = defaultdict(set)
     if not file.is_file():
         raise UserError(f"gene_sets names {file}, which is no file. Give the path of a GMT file.")
     with reading(file):

@@ -26,7 +26,7 @@ N_COMPONENTS = 10
 MIN_PATIENTS = 5  # A centre is the mean of at least this many, so that it gives no patient away.
 MIN_SHARE = 0.02
 MAX_PATIENTS = 2000  # The centres are fitted on at most this many.
-TOLERANCE = 0.02  # Stabilities that differ by less are taken as equal, and the larger K is chosen.
+TOLERANCE = 0.1  # Stabilities that differ by less are taken as equal, and the larger K is chosen.
 N_SUBSETS = 5
 Centres = dict[str, np.ndarray]
 
@@ -72,7 +72,7 @@ class Profiles:
         for x, present, centre, scale in zip(
             self.parts, self.present, located, centres["scales"].tolist(), strict=True
         ):
-            own = centre.square().sum(1) - 2 * scale * x @ centre.T
+            own = centre.square().sum(1) - 2 * scale * (x @ centre.T)
             distance = distance + own * present[:, None]
         return distance.argmin(1).numpy() + 1
 
@@ -223,12 +223,15 @@ def _cluster(
     for k in ks:
         centres = _k_means(points, k, model.nearest_prototype(codes, k))
         fitted = {"centres": (centres @ back).numpy(), "scales": scales}
-        large = np.bincount(profiles.nearest(fitted)[rows] - 1, minlength=k) >= fewest
+        labels = profiles.nearest(fitted)
+        large = np.bincount(labels[rows] - 1, minlength=k) >= fewest
         if large.sum() < (2 if settings.k else k):
             continue
-        fitted["centres"] = fitted["centres"][large]
-        mean_risk = pd.Series(risk[train]).groupby(profiles.nearest(fitted)[train]).mean()
-        found[k] = {**fitted, "centres": fitted["centres"][mean_risk.to_numpy().argsort()]}
+        if not large.all():
+            fitted["centres"] = fitted["centres"][large]
+            labels = profiles.nearest(fitted)
+        mean_risk = np.bincount(labels[train], risk[train])[1:] / np.bincount(labels[train])[1:]
+        found[k] = {**fitted, "centres": fitted["centres"][mean_risk.argsort()]}
     return found
 
 

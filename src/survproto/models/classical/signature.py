@@ -121,8 +121,8 @@ class Signature(RidgeCox):
         encoder = self.preprocessor.covariates
         varies = np.isfinite(encoder.sd)
         limits = np.divide(encoder.max_distance, encoder.sd, out=0 * encoder.mean, where=varies)
-        names = {"feature": encoder.columns, "symbol": encoder.columns, "transform": "none"}
-        scales = {"limit": limits, "mean": encoder.mean, "sd": encoder.sd}
+        names = {"feature": encoder.columns, "symbol": encoder.columns}
+        scales = {"transform": "none", "limit": limits, "mean": encoder.mean, "sd": encoder.sd}
         parts += [pd.DataFrame({"view": "clinical", **names, **scales})] if varies.size else []
         table = pd.concat(parts, ignore_index=True)
         table = table.assign(coefficient=self.coefficients.numpy(), cutoff=self.threshold)
