@@ -42,6 +42,7 @@ def test_one_patient_alone_transposed_and_without_outcomes(predict):
         "survival_3y",
         "survival_5y",
         "imputed_share",
+        "subtype",
     ]
     assert not Path("out/metrics.json").exists()
 

@@ -35,7 +35,9 @@ def test_the_run_folder_is_complete_and_its_metrics_follow_from_its_predictions(
         "codes",
         "curves",
         "history",
+        "markers",
         "predictions",
+        "subtypes",
     }
     assert (finished.run / "report.html").exists()
     predictions, summary = (

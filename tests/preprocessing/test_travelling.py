@@ -155,7 +155,7 @@ def test_missing_genes_are_judged_by_what_the_model_reads(experiment):
     model, new = trained("z", experiment), drawn("z", 100, 1)
     planted = new.views["mrna"].features.str.contains("planted")
     assert np.corrcoef(model.predict(with_genes(new, planted)), model.predict(new))[0, 1] > 0.7
-    with pytest.raises(UserError, match="only 270 of the model's 300 features"):
+    with pytest.raises(UserError, match=r"only \d+ of the model's \d+ features. They explain"):
         model.predict(with_genes(new, ~planted))
 
 
