@@ -8,6 +8,7 @@ defaults:
 name: custom
 protocol: heldout  # or paper: all epochs, best on the test fold, labelled optimistic
 prior: null  # what training starts from: tcga, or what pretrain wrote
+prior_without: []  # its cancers to leave out, such as one that the model is to be validated on
 seed: 0  # of the model; cv.seed draws the folds
 
 cv:

@@ -70,7 +70,7 @@ EXTERNAL ?= pclsurv,slcgf,survproto
 # The shipped prior has seen KIRP's patients, so a validation would leave them all out.
 kirp: COMPARED = $(FOLDER)-external
 kirp:
-	$(FULL) dataset=$(TRAIN_ON) +experiment=$(EXTERNAL) prior=null seed=$(SEEDS) report=false
+	$(FULL) dataset=$(TRAIN_ON) +experiment=$(EXTERNAL) prior_without=[kirp] seed=$(SEEDS) report=false
 	for run in $(FOLDER)/*/; do \
 	  $(SURVPROTO) predict model=$$run/model dataset=kirp hydra.run.dir=$(FOLDER)-external/$$(basename $$run) || exit; \
 	done

@@ -1,5 +1,6 @@
 seed: ${seed}
 prior: ${prior}
+prior_without: ${prior_without}
 cancer: ${dataset.cancer}
 calibration_folds: 2  # extra fits inside the training patients; 0 for no survival curves
 preprocessing:

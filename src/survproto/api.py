@@ -14,16 +14,17 @@ from survproto.concordance import harrell_c
 from survproto.config import build, compose
 from survproto.data.assembly.outcomes.endpoints import OutcomeFormat, outcome_settings
 from survproto.data.cohort import Cohort
+from survproto.data.folds import first_copies
 from survproto.data.ids import patient_key
-from survproto.data.recognition import KnownPatients
 from survproto.data.sources.frames import cohort_from_frames
+from survproto.data.twins import separate_twins
 from survproto.errors import UserError
 from survproto.evaluation.results import Results
 from survproto.findings.coefficients import coefficient_table, with_symbols
 from survproto.findings.explanations import N_FEATURES, explain
 from survproto.findings.subtypes import add_subtypes, assign
 from survproto.models.adaptation import adapt
-from survproto.models.store import Provenance, save_model
+from survproto.models.store import SEEN_BY_PRIOR, Provenance, save_model
 from survproto.prediction import load_model, needs_of
 from survproto.preprocessing.compatibility import check_compatible
 from survproto.workflows import Experiment, subtype_settings
@@ -61,14 +62,15 @@ class SurvivalModel(BaseEstimator):
         self.experiment, self.overrides, self.config_dir = experiment, overrides, config_dir
 
     def fit(self, X: Patients, y: Outcomes = None) -> Self:
-        """Train on all these patients."""
+        """Train on all these patients. One who is there twice counts once."""
         config = self._config(X)
-        cohort = _training_cohort(X, y, config)
+        everyone, twins = separate_twins(_training_cohort(X, y, config))
+        cohort = everyone[first_copies(everyone, twins)]
         subtypes = subtype_settings(config)
         self.estimator_ = build(config["model"]).fit(cohort)
         if subtypes:
             add_subtypes(self.estimator_, cohort, subtypes)
-        self.provenance_ = Provenance.of(config, cohort, self.estimator_.used_prior)
+        self.provenance_ = Provenance.of(config, everyone, self.estimator_.used_prior)
         return self
 
     def predict(self, X: Patients) -> pd.Series:
@@ -133,12 +135,10 @@ class SurvivalModel(BaseEstimator):
         if cohort.outcome is None:
             raise UserError("A score needs the outcomes, y.")
         counted = np.isfinite(cohort.outcome.time)
-        if seen := self.provenance_.prior_patients:
-            counted &= ~KnownPatients.each_knows([seen], cohort)[0]
-            if not counted.any():
-                raise UserError(
-                    "The model's prior has seen all these patients. Train with prior=null."
-                )
+        _, seen = self.provenance_.knows(cohort)
+        if counted.any() and seen[counted].all():
+            raise UserError(f"The model cannot be scored: {SEEN_BY_PRIOR}.")
+        counted &= ~seen
         cohort = cohort[counted]
         return harrell_c(
             self.estimator_.predict(cohort), cohort.observed.time, cohort.observed.event

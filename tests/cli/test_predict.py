@@ -41,6 +41,7 @@ def test_one_patient_alone_transposed_and_without_outcomes(predict):
         "survival_1y",
         "survival_3y",
         "survival_5y",
+        "omics_score",
         "imputed_share",
         "subtype",
     ]

@@ -43,6 +43,12 @@ def test_twins_stay_in_one_fold_and_count_once(n_twins, noise):
     assert results.metrics.loc["c_index", "mean"] < 0.58
 
 
+def test_a_fit_in_python_counts_twins_once():
+    twice = renamed(cohort(150, n_features=WIDE)[np.r_[:150, :20]], 0)
+    risks = [SurvivalModel("ridge").fit(c).predict(twice) for c in (twice, twice[np.arange(150)])]
+    np.testing.assert_allclose(*risks)
+
+
 def test_fixed_folds_stay_and_train_on_no_twin_of_a_test_patient():
     twice = renamed(cohort(60, n_features=WIDE)[np.r_[:60, :20]], 0.1)
     twice = with_outcome(

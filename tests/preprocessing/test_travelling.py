@@ -131,7 +131,7 @@ def test_a_reference_teaches_nothing_of_its_outcomes_unless_the_baseline_is_refi
     assert mean_survival(model.adapt(sicker), 250) == mean_survival(model.adapt(new), 250)
     refitted = model.adapt(sicker, refit_baseline=True)
     assert mean_survival(refitted, 250) == pytest.approx(mean_survival(model, 1000), abs=0.07)
-    assert refitted.provenance_.knows(new).all()
+    assert refitted.provenance_.knows(new)[0].all()
     with pytest.raises(UserError, match="9 samples of mrna, and needs 10"):
         model.adapt(new[np.arange(9)])
     with pytest.raises(UserError, match="needs 10 events"):

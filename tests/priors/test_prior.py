@@ -194,6 +194,28 @@ def test_validation_leaves_out_the_patients_of_the_prior(prior):
     assert model.score(new) == model.score(new[np.arange(10, 40)])
 
 
+def test_a_cancer_can_be_left_out_of_the_prior_to_validate_on_it(prior):
+    lung = cancer("lung")
+    with pytest.raises(UserError, match="prior_without"):
+        SurvivalModel("ridge", [f"prior={prior}"]).fit(cohort()).score(lung)
+    model = SurvivalModel("ridge", [f"prior={prior}", "prior_without=[lung]"]).fit(cohort())
+    assert list(model.estimator_.used_prior.cancers) == ["colon", "liver"]
+    assert model.score(lung) > 0.6
+
+
+def test_validation_knows_a_disguised_cancer_of_the_shipped_prior(monkeypatch):
+    wide = {"n_features": {"mrna": 400, "mirna": 30}}
+    liver = cancer("liver", **wide)
+    shipped = Prior({"liver": CancerSummary.of([[liver]], torch.device("cpu"))})
+    monkeypatch.setattr(Prior, "load", lambda *_: shipped)
+    model = SurvivalModel("ridge", ["prior=tcga"]).fit(cohort(**wide))
+    time = liver.outcome.time * np.random.default_rng(0).uniform(0.8, 1.2, 150)
+    disguised = with_outcome(liver, time, liver.outcome.event)
+    with pytest.raises(UserError, match="prior has seen"):
+        model.score(replace(disguised, patients="x" + liver.patients))
+    assert model.score(cohort(seed=1, **wide)) > 0.6
+
+
 def test_a_network_starts_from_the_pretrained_one_by_feature_name(tmp_path):
     path = make_prior(tmp_path, *NETWORK)
     stored = Prior.load(str(path)).network

@@ -21,7 +21,8 @@ def describe(cohort: Cohort) -> pd.DataFrame:
         facts += _view_facts(name, view)
     for name, column in cohort.covariates.items():
         numeric = pd.api.types.is_float_dtype(column)
-        kind = "numeric" if numeric else f"{column.nunique()} categories"
+        n = column.nunique()
+        kind = "numeric" if numeric else "constant" if n == 1 else f"{n} categories"
         facts.append(Fact("covariates", str(name), f"{kind}, {column.isna().sum()} gaps"))
     if cohort.folds is not None:
         facts.append(Fact("folds", "repeats", str(cohort.folds.shape[1])))
@@ -61,7 +62,7 @@ def overview(cohort: Cohort) -> list[str]:
     )
     lines += [f"Prior: {fact.value}" for fact in cohort.account if fact.subject == "prior"]
     lines += [
-        f"Twins: {fact.value} {fact.fact}" for fact in cohort.account if fact.subject == "twins"
+        f"Twins: {fact.fact} ({fact.value})" for fact in cohort.account if fact.subject == "twins"
     ]
     left_out: dict[str, list[str]] = {}
     for subject, fact, value in cohort.account:

@@ -57,7 +57,7 @@ def separate_twins(cohort: Cohort) -> tuple[Cohort, np.ndarray]:
         facts.append(
             Fact(
                 "twins",
-                "profiles repeat another patient's, and never span training and test",
+                "profiles that repeat another patient's, and never span training and test",
                 str(n_twins),
             )
         )

@@ -16,7 +16,7 @@ from survproto.evaluation.predictions import prediction_tables, score_table
 from survproto.evaluation.results import FoldResult, Results
 from survproto.findings.subtypes import assign
 from survproto.models.estimator import Estimator
-from survproto.models.store import Provenance
+from survproto.models.store import SEEN_BY_PRIOR, Provenance
 from survproto.preprocessing.compatibility import check_compatible, imputed_share
 
 
@@ -28,7 +28,8 @@ def score_new_patients(
     The validation leaves out the patients that the model was trained on, and counts a patient
     who is there twice only once.
     """
-    known = provenance.knows(cohort)
+    own, by_prior = provenance.knows(cohort)
+    known = own | by_prior
     source = (
         f"{provenance.experiment} on {provenance.dataset}" + " (simulated)" * provenance.simulated
     )
@@ -48,9 +49,10 @@ def score_new_patients(
         validated &= first_copies(cohort, find_twins([cohort]))
     n_events = cohort.outcome.event[validated].sum() if cohort.outcome else 0
     if cohort.outcome and not n_events:
-        facts.append(
-            Fact("model", "not validated", "none of the patients who are new to it had the event")
-        )
+        reason = "none of the patients who are new to it had the event"
+        if by_prior[cohort.outcome.event].any():
+            reason = SEEN_BY_PRIOR
+        facts.append(Fact("model", "not validated", reason))
     cohort = replace(cohort, account=(*cohort.account, *facts))
     tables = prediction_tables(model, cohort, longest) | {"account": describe(cohort)}
     tables["predictions"]["imputed_share"] = imputed_share(model.preprocessor, cohort)

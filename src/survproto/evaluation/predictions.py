@@ -40,16 +40,13 @@ def prediction_tables(
         tables["curves"] = pd.concat([table.patient, curves], axis=1)
     if cohort.strata is not None:
         table["stratum"] = cohort.strata
+    if model.preprocessor.scalers:
+        adjusted = model.preprocessor.covariates.levels
+        omics = model.predict(cohort, covariates=False) if adjusted else risk
+        table["omics_score"] = model.standardised(omics)
     if cohort.outcome:  # These serve only to judge the model.
         if model.clinical:
             table["clinical_risk"] = model.clinical.predict(cohort)
-        if model.preprocessor.scalers:
-            omics = (
-                model.predict(cohort, covariates=False)
-                if model.preprocessor.covariates.levels
-                else risk
-            )
-            table["omics_score"] = model.standardised(omics)
         if hospitals is not None:
             table["site"] = hospitals.to_numpy()[rows]
     return tables

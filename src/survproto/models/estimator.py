@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import asdict, dataclass, field, replace
+from functools import partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -50,6 +51,7 @@ class Estimator(ABC):
             calibrate the curves. With 0, those fits are skipped and there are no curves.
         seed: Fixes the whole fit.
         prior: What training starts from: ``tcga``, the path of a prior, or ``None``.
+        prior_without: Cancers to leave out of that prior.
         cancer: The patients' cancer, to which that prior then gives more weight.
         opened_prior: That prior without the cohort's patients, once a run has opened it for all its
             fits.
@@ -62,6 +64,7 @@ class Estimator(ABC):
     calibration_folds: int = 2
     seed: int = 0
     prior: str | None = None
+    prior_without: list[str] = field(default_factory=list)
     cancer: str | None = None
     opened_prior: Prior | None = field(default=None, repr=False)
     keeps_clinical: bool = field(default=True, repr=False)
@@ -112,7 +115,7 @@ class Estimator(ABC):
         """The prior, if any, without every cancer that shares a patient with the cohort."""
         if self.opened_prior or not self.prior:
             return self.opened_prior
-        return Prior.load(self.prior, self.cancer).without(cohort)
+        return Prior.load(self.prior, self.cancer).dropping(self.prior_without).without(cohort)
 
     def per_patient(self) -> list[str]:
         """Describe what ``weights`` holds of single training patients."""
@@ -204,7 +207,11 @@ class Estimator(ABC):
 
     def measure_reliance(self, patients: Batch) -> Preprocessor:
         """The preprocessor, with how these training patients' risks rest on each feature."""
-        return self.preprocessor.with_reliance(patients, self.full_risk, self.differentiable)
+        measure = partial(self.preprocessor.with_reliance, patients, self.full_risk)
+        try:
+            return measure(self.differentiable)
+        except RuntimeError:  # A ``risk`` that is written in NumPy refuses inputs with gradients.
+            return measure(False)
 
     def inner_copy(self, purpose: str) -> Self:
         """An unfitted copy without calibration or twin, for a fit inside the training patients."""

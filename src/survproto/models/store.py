@@ -15,11 +15,16 @@ from survproto.data.cohort import Cohort
 from survproto.data.recognition import KnownPatients
 from survproto.errors import UserError
 from survproto.models.estimator import Estimator
-from survproto.priors.prior import Prior
+from survproto.priors.overlap import echoed_cancers
+from survproto.priors.prior import SHIPPED, Prior
 from survproto.runs.settings import OBSERVERS
 from survproto.storage import atomic, join_arrays, read_json, split_arrays, write_json
 
 FORMAT = 2
+SEEN_BY_PRIOR = (
+    "its prior has seen these patients. To validate on them, train with their cancer left out, as "
+    "in prior_without=[kirp], or with prior=null"
+)
 _DESCRIPTIONS = {"time_column": "time_unit", "event_column": "event_coding"}
 
 
@@ -36,6 +41,7 @@ class Provenance:
         patients: The training patients, auxiliary ones included.
         inputs: The ``dataset`` settings that chose its views, covariates and patients.
         prior_patients: The patients of the cancers in its prior, if it has one.
+        shipped_cancers: The names of those cancers, if the prior is the shipped one.
         adaptations: What was done to the model after training, a sentence for each step.
     """
 
@@ -47,6 +53,7 @@ class Provenance:
     patients: KnownPatients
     inputs: dict[str, Any]
     prior_patients: KnownPatients | None = None
+    shipped_cancers: list[str] = field(default_factory=list)
     adaptations: list[str] = field(default_factory=list)
 
     @classmethod
@@ -61,6 +68,9 @@ class Provenance:
             patients=KnownPatients.of([cohort, *cohort.auxiliary]),
             inputs={key: config["dataset"].get(key) for key in ("views", "covariates", "complete")},
             prior_patients=prior.patients if prior else None,
+            shipped_cancers=list(
+                prior.cancers if prior and config["model"]["prior"] == SHIPPED else ()
+            ),
         )
 
     def complete(self, dataset: Mapping[str, Any]) -> dict[str, Any]:
@@ -83,10 +93,17 @@ class Provenance:
             patients = KnownPatients.union([patients, KnownPatients.of([learned_from])])
         return replace(self, patients=patients, adaptations=[*self.adaptations, step])
 
-    def knows(self, cohort: Cohort) -> np.ndarray:
-        """Which of these patients the model or its prior has learned from."""
-        groups = [self.patients, *filter(None, [self.prior_patients])]
-        return np.any(KnownPatients.each_knows(groups, cohort), axis=0)
+    def knows(self, cohort: Cohort) -> tuple[np.ndarray, np.ndarray]:
+        """Which of these patients the model has learned from, and which its prior has.
+
+        A score vector shows that a cohort has a cancer's patients, but not which ones they are, so
+        then the prior is taken to know them all.
+        """
+        groups = [self.patients, self.prior_patients or KnownPatients.union([])]
+        own, by_prior = KnownPatients.each_knows(groups, cohort)
+        cancers = Prior.load(SHIPPED).cancers if self.shipped_cancers else {}
+        used = {name: cancer for name, cancer in cancers.items() if name in self.shipped_cancers}
+        return own, by_prior | bool(echoed_cancers(used, cohort[~own & ~by_prior]))
 
 
 def save_model(estimator: Estimator, provenance: Provenance, path: Path) -> None:

@@ -63,6 +63,7 @@ def untrained_model(
         patients=KnownPatients.union([]),
         inputs={},
         prior_patients=prior.patients,
+        shipped_cancers=list(prior.cancers),
     )
     return model, provenance, cohort
 

@@ -22,7 +22,7 @@ _MOST_PATIENTS = 2000  # In a larger cohort, one cancer's patients would be too 
 
 def echoed_cancers(cancers: Mapping[str, CancerSummary], cohort: Cohort) -> list[str]:
     """The cancers whose score vector the cohort repeats in some view."""
-    if cohort.outcome is None or len(cohort) > _MOST_PATIENTS:
+    if not cancers or cohort.outcome is None or not MIN_PATIENTS <= len(cohort) <= _MOST_PATIENTS:
         return []
     summaries = [(name, view) for name, cancer in cancers.items() for view in cancer.views.values()]
     found = set()

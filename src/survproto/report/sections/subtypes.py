@@ -120,7 +120,12 @@ def _heatmaps(markers: pd.DataFrame, drawn: pd.DataFrame) -> Figure:
         cells = ax.pcolormesh(means, cmap="RdBu_r", vmin=-2, vmax=2)
         for (y, x), value in np.ndenumerate(means):  # The numbers keep it readable in greyscale.
             shade = "white" if abs(value) > 1.2 else "black"
-            text: dict[str, Any] = {"ha": "center", "va": "center", "fontsize": 6, "in_layout": False}
+            text: dict[str, Any] = {
+                "ha": "center",
+                "va": "center",
+                "fontsize": 6,
+                "in_layout": False,
+            }
             ax.text(x + 0.5, y + 0.5, number(value, ".1f"), color=shade, **text)
         ax.set_yticks(np.arange(len(means)) + 0.5, [shorten(s, 20) for s in rows["symbol"]])
         ax.set_xticks(np.arange(n_subtypes) + 0.5, list(map(str, means.columns)))

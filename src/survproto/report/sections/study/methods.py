@@ -20,11 +20,12 @@ _MODELS = {
     "ElasticNetCox": "an elastic-net Cox model (Simon 2011)",
     "RidgeCox": "a ridge-penalised Cox model",
     "ScikitSurvival": "an estimator of scikit-survival (Pölsterl 2020)",
+    "Signature": "a linear signature, chosen feature by feature to follow a ridge Cox model",
     "SurvivalForest": "a random survival forest (Ishwaran 2008)",
 }
 # These settings have a sentence of their own, or do not bear on the result.
 _TOLD_ELSEWHERE = {
-    *("seed", "prior", "cancer", "preprocessing", "calibration_folds"),
+    *("seed", "prior", "prior_without", "cancer", "preprocessing", "calibration_folds"),
     *("device", "compile", "callbacks", "loggers", "fused"),
 }
 _STOPPING = {"split": "on one split", "inner": "over five splits"}
