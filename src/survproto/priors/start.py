@@ -17,7 +17,9 @@ from survproto.priors.prior import Prior
 
 COLUMN = "prior score"
 MIN_FEATURES = 20
-TRUST_PRECISION = 4.0  # The score's coefficient is expected to within a half.
+# The score's coefficient is expected to within this much, without any agreement and with full.
+# Where the prior has nothing to say, a wider range would only let chance in.
+TRUST_SD = 0.25, 0.5
 EXTRA_VARIANCE = 0.02  # A new cohort may differ from the cancers by more than they do themselves.
 # These are named by gene too, but are no expression.
 _OTHER_KINDS = re.compile(r"(?i)cn[av]|copy|gistic|mut|maf|snv|methy|rppa|prot|atac")
@@ -62,7 +64,8 @@ class Start:
         precision = (1 / (effects.var() + EXTRA_VARIANCE)).fillna(0).clip(CLINICAL_PENALTY)
         if not most_matched:
             return cls({}, mean.to_numpy(), precision.to_numpy())
-        return cls(weights, np.append(mean, trust), np.append(precision, TRUST_PRECISION))
+        sd = np.interp(trust, (0, 1), TRUST_SD)
+        return cls(weights, np.append(mean, trust), np.append(precision, sd**-2))
 
     @property
     def columns(self) -> list[str]:
