@@ -94,6 +94,25 @@ def use_api(experiment: str, *overrides: str) -> list[float]:
     return [imports, epoch, fitted - started, time.perf_counter() - fitted]
 
 
+def epoch_without(trick: str, experiment: str) -> list[float]:
+    """Seconds per epoch at ovarian's size, with one part of `fast_cpu` switched off."""
+    import torch
+
+    from survproto.nn import fast_cpu
+
+    empty = torch.empty
+    owner, name, plain = {
+        "nothing": (torch, "empty", empty),
+        "oneDNN": (fast_cpu, "has_onednn", lambda: False),
+        "dropout": (fast_cpu.Dropout, "forward", torch.nn.Dropout.forward),
+        "flushing": (torch, "set_flush_denormal", lambda on: None),
+        "reuse": (torch, "empty", lambda *a, **k: None if a == (31 << 20,) else empty(*a, **k)),
+    }[trick]
+    setattr(owner, name, plain)
+    epochs = {"pclsurv": 200, "slcgf": 40}[experiment]
+    return use_api(experiment, *WIDE, "dataset.n_patients=270", f"trainer.max_epochs={epochs}")[1:2]
+
+
 @cache
 def peaks() -> list[float]:
     rates = apart(measure_peaks)[0]
@@ -172,6 +191,13 @@ def scaling(folder: Path) -> None:
             )
 
 
+def tricks(folder: Path) -> None:
+    for name in ("pclsurv", "slcgf"):
+        for trick in ("nothing", "oneDNN", "dropout", "flushing", "reuse"):
+            seconds = apart(epoch_without, trick, name)[0][0]
+            print(f"{name} without {trick}: {1000 * seconds:.0f} ms per epoch")
+
+
 def reading(folder: Path) -> None:
     script = Path(__file__).with_name("bench_reading.py")
     for features, samples in [(20_000, 1_000), (450_000, 800)]:
@@ -181,7 +207,7 @@ def reading(folder: Path) -> None:
 
 
 if __name__ == "__main__":
-    sections = {f.__name__: f for f in (start, papers, recipe, scaling, reading)}
+    sections = {f.__name__: f for f in (start, papers, recipe, scaling, tricks, reading)}
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawTextHelpFormatter
     )

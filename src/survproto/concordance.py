@@ -52,7 +52,7 @@ def paper_auc(
 def paper_auc(
     risk: np.ndarray, time: np.ndarray, event: np.ndarray, weights: np.ndarray | None = None
 ) -> float | np.ndarray:
-    """The papers' AUC: pairs (event before h, follow-up beyond h), pooled over 1, 5 and 10 years.
+    """The AUC of pairs (event before h, follow-up beyond h), pooled over 1, 5 and 10 years.
 
     Arguments and result are those of ``harrell_c``.
     """

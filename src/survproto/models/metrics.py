@@ -1,4 +1,4 @@
-"""Harrell's C and the papers' AUC as torchmetrics metrics."""
+"""Harrell's C and the pooled AUC as torchmetrics metrics."""
 
 from collections.abc import Callable
 from typing import Any, ClassVar
