@@ -113,7 +113,7 @@ class Experiment:
         self.fingerprint = self.cohort.fingerprint()
         # Workers are forked later, and would hang if this process had started OpenMP's threads.
         self.n_gpus = with_threads(partial(self.estimator.prepare, self.cohort), 1)
-        self.explain = bool(folder and config["report"])
+        self.explain = bool(folder and (config["report"] or self.gene_sets))
         wanted = config["save_model"] or config["report"] or self.estimator.needs_final_fit
         self.fits_all = bool(folder and wanted and config["protocol"] == "heldout")
         self.tracker = folder and Tracker(

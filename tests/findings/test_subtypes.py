@@ -54,7 +54,7 @@ def test_markers_are_the_subtypes_mean_z_scores(run):
     expected = ((values - values.mean()) / values.std(ddof=0))[labels == 2].mean()
     markers = read_csv(run / "markers.csv").query("view == 'mrna' and subtype == 2")
     np.testing.assert_allclose(markers["mean"], expected[markers.feature], atol=1e-3)
-    pages = [run / "report.html", *run.glob("figures/subtype*"), *run.glob("tables/subtype*")]
+    pages = [run / "report.html", *run.glob("figures/subtype*.svg"), *run.glob("tables/subtype*")]
     assert len(pages) == 7
     assert not any("SIM0-" in path.read_text("utf-8") for path in pages)
 

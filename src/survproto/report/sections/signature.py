@@ -68,7 +68,7 @@ def _formula(formula: pd.DataFrame) -> Iterator[Block]:
 
 
 def _sizes_figure(table: pd.DataFrame) -> Figure:
-    figure, (ax,) = panels(1, (3.5, 2.5))
+    figure, (ax,) = panels(1, (3.3, 2.3))
     short, whole = table[table["features"] != _ALL], table[table["features"] == _ALL]
     sizes = short["features"].astype(int).tolist()
     last = 3 * sizes[-1]

@@ -13,13 +13,13 @@ from survproto.findings.coefficients import with_symbols
 from survproto.report.document import Block, PlotBlock, TableBlock
 from survproto.report.plotting.canvas import colour, panels, shorten
 from survproto.report.plotting.figures import Curves, survival_curves
+from survproto.report.sections.study.patients import _rows as characteristic_rows
 from survproto.report.text import number
 from survproto.runs.reading import Run
 
 _STABLE = 0.6  # Below this adjusted Rand index, the page says that the subtypes are unstable.
 _N_DRAWN = 20  # The heatmap has about this many markers of each view.
 _N_LISTED = 8
-_MOST_LEVELS = 15
 
 
 def subtypes(
@@ -80,10 +80,7 @@ def _survival(patients: pd.DataFrame, endpoint: str) -> Iterator[Block]:
     curves = Curves("", patients, groups, p, endpoint)
     yield PlotBlock("subtype_survival", caption, survival_curves([curves], colours))
     counts = patients.groupby("subtype")["event"].agg(patients="size", events="sum").reset_index()
-    shown = counts.rename(columns=str.capitalize)
-    yield TableBlock(
-        "subtype_survival", "The curves' patients.", counts.assign(log_rank_p=p), shown
-    )
+    yield TableBlock("subtype_survival", "The curves' patients.", counts.assign(log_rank_p=p))
 
 
 def _markers(markers: pd.DataFrame) -> Iterator[Block]:
@@ -113,7 +110,7 @@ def _markers(markers: pd.DataFrame) -> Iterator[Block]:
 def _heatmaps(markers: pd.DataFrame, drawn: pd.DataFrame) -> Figure:
     views = drawn.drop_duplicates(["view", "feature"]).groupby("view")
     n_subtypes = markers["subtype"].nunique()
-    figure, axes = panels(len(views), (1.7 + 0.33 * n_subtypes, 0.135 * views.size().max() + 0.7))
+    figure, axes = panels(len(views), (1.5 + 0.25 * n_subtypes, 0.115 * views.size().max() + 0.7))
     for ax, (view, rows) in zip(axes, views, strict=True):
         own = markers[(markers["view"] == view) & markers["feature"].isin(rows["feature"])]
         means = own.pivot_table("mean", "feature", "subtype").loc[rows["feature"]]
@@ -123,41 +120,28 @@ def _heatmaps(markers: pd.DataFrame, drawn: pd.DataFrame) -> Figure:
             text: dict[str, Any] = {
                 "ha": "center",
                 "va": "center",
-                "fontsize": 6,
+                "fontsize": 5.5,
                 "in_layout": False,
             }
-            ax.text(x + 0.5, y + 0.5, number(value, ".1f"), color=shade, **text)
+            ax.text(x + 0.5, y + 0.5, number(value, "z.1f"), color=shade, **text)
         ax.set_yticks(np.arange(len(means)) + 0.5, [shorten(s, 20) for s in rows["symbol"]])
         ax.set_xticks(np.arange(n_subtypes) + 0.5, list(map(str, means.columns)))
         ax.set(ylim=(len(means), 0), xlabel="Subtype", title=shorten(str(view), 20))
-        ax.tick_params(length=0, labelsize=7)
+        ax.tick_params(length=0, labelsize=6)
         ax.spines[:].set_visible(False)
     figure.colorbar(cells, ax=axes, label="Mean z-score", shrink=0.5, ticks=[-2, 0, 2])
     return figure
 
 
 def _make_up(annotations: pd.DataFrame, labels: pd.Series) -> Iterator[Block]:
-    """The median and quartiles of each number, and the count of each category."""
-    rows, numbers = [], sorted(labels.dropna().astype(int).unique())
-    for name, values in annotations.items():
-        groups = [values[labels == n].dropna() for n in numbers]
-        if values.nunique() <= _MOST_LEVELS:
-            for level in sorted(values.dropna().unique()):
-                cells = [_share(int((own == level).sum()), len(own)) for own in groups]
-                shown = f"{level:g}" if isinstance(level, float) else level
-                rows.append([f"{name}: {shown}", *cells])
-        elif pd.api.types.is_numeric_dtype(values):
-            rows.append([f"{name}: median (quartiles)", *map(_quartiles, groups)])
+    numbers = sorted(labels.dropna().astype(int).unique())
+    rows = [
+        row
+        for _, values in annotations.dropna(axis=1, how="all").items()
+        for row in characteristic_rows(values, [values[labels == n] for n in numbers], "")
+    ]
     if rows:
-        table = pd.DataFrame(rows, columns=["Characteristic", *(f"Subtype {n}" for n in numbers)])
-        caption = "Clinical make-up. Percentages are of the subtype's patients who have a value."
-        yield TableBlock("subtype_make_up", caption, table, table)
-
-
-def _share(n: int, total: int) -> str:
-    return f"{n:,} ({n / max(total, 1):.0%})"
-
-
-def _quartiles(values: pd.Series) -> str:
-    low, median, high = (number(q, ".3g") for q in values.quantile([0.25, 0.5, 0.75]))
-    return f"{median} ({low} to {high})"
+        columns = ["Characteristic", "Value", *(f"Subtype {n}" for n in numbers)]
+        table = pd.DataFrame(rows, columns=columns)
+        shown = table.assign(Characteristic=table["Characteristic"].mask(lambda c: c == c.shift()))
+        yield TableBlock("subtype_make_up", "The clinical make-up of each subtype.", table, shown)
