@@ -55,7 +55,7 @@ def recovery(args: argparse.Namespace) -> None:
     """The adjusted Rand index with the true subtypes, as simulated and twice as far apart."""
     centres = np.random.default_rng(0).normal(scale=0.7, size=(3, N_FACTORS))
     rows = []
-    for apart, seed in ((apart, seed) for apart in (1, 2) for seed in range(3, 6)):
+    for apart, seed in ((apart, seed) for apart in (1, 2) for seed in range(6, 9)):
         cohort, rng = simulate(seed=seed), np.random.default_rng(seed)
         truth, means = rng.integers(3, size=len(cohort)), apart * (centres - centres.mean(0))
         factors = means[truth] + rng.normal(size=(len(cohort), N_FACTORS))

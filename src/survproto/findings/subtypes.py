@@ -26,7 +26,7 @@ N_COMPONENTS = 10
 MIN_PATIENTS = 5  # A centre is the mean of at least this many, so that it gives no patient away.
 MIN_SHARE = 0.02
 MAX_PATIENTS = 2000  # The centres are fitted on at most this many.
-TOLERANCE = 0.1  # Stabilities that differ by less are taken as equal, and the larger K is chosen.
+TOLERANCE = 0.04  # Stabilities that differ by less are taken as equal, and the larger K is chosen.
 N_SUBSETS = 5
 Centres = dict[str, np.ndarray]
 
