@@ -28,6 +28,7 @@ CONFIG_MODULE = "survproto.conf"
 PATH_KEYS = (
     "saved_model",
     "prior",
+    "gene_sets",
     "run",
     "runs",
     "dataset.path",

@@ -23,6 +23,7 @@ from survproto.evaluation.cross_validation import CrossValidation
 from survproto.evaluation.parallel import run_jobs, with_threads
 from survproto.evaluation.results import FoldResult, Results
 from survproto.evaluation.tracking import Tracker, WandbSettings, metrics_row
+from survproto.findings.associations import Features
 from survproto.findings.final import conclude, fold_tables, keep_findings
 from survproto.findings.subtypes import SubtypeSettings, add_subtypes
 from survproto.models.context import FitContext
@@ -220,7 +221,7 @@ class Experiment:
         """Fit on all patients, for the cohort's findings and for scoring new patients."""
         model = self._fit_all()
         with atomic(path) as kept:
-            keep_findings(model, self.cohort, self.first_copies, self.subtypes, self.explain, kept)
+            keep_findings(model, self.cohort, self.first_copies, self.subtypes, kept)
             if self.config["save_model"]:
                 self._save(model, kept)
 
@@ -245,8 +246,10 @@ class Experiment:
             return False
         from survproto.findings.pathways import write_pathways
 
+        measured = self.estimator.preprocessing.fit(self.distinct)[0]
+        features = Features.of(measured, self.distinct)
         try:
-            write_pathways(folder, self.gene_sets)
+            write_pathways(folder, self.gene_sets, features, self.estimator.seed)
         except UserError as error:
             log.warning("No gene set was tested. %s", error)
         return True

@@ -10,7 +10,6 @@ from scipy import stats
 from statsmodels.duration.hazard_regression import PHReg
 
 from survproto import SurvivalModel, workflows
-from survproto.cli import commands
 from survproto.errors import UserError
 from survproto.findings.associations import Features
 from survproto.findings.coefficients import risk_at
@@ -70,7 +69,9 @@ def test_a_planted_set_ranks_first_in_training_and_afterwards(tmp_path):
     assert "&lt;planted&gt;" in (run / "report.html").read_text("utf-8")
 
     (run / "pathways.csv").unlink()
-    commands.report({"run": run, "gene_sets": gmt}, run)
+    workflows.train(
+        config("ridge", *QUICK, f"gene_sets={gmt.rename(run.parent / 'b')}"), run, patients
+    )
     pd.testing.assert_frame_equal(read_csv(run / "pathways.csv"), table)
 
 

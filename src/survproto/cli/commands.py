@@ -84,10 +84,6 @@ def report(config: Config, folder: Path) -> None:
     """Rebuild a run's report."""
     from survproto.report.page import write_report
 
-    if config["gene_sets"] is not None:
-        from survproto.findings.pathways import read_gene_sets, write_pathways
-
-        write_pathways(_path(config["run"]), read_gene_sets(config["gene_sets"]))
     display.say(f"Wrote {write_report(_path(config['run']), config.get('analysis'))}")
 
 

@@ -1,14 +1,15 @@
-"""How each feature goes with the subtypes and with the outcome, and how it would by chance.
+"""How each feature goes with the subtypes and with the outcome, and how it would by chance."""
 
-A run keeps these, so that markers and pathways can be reported without the data.
-"""
+from typing import Self
 
 import numpy as np
 import pandas as pd
 import torch
 
+from survproto.data.cohort import Cohort
 from survproto.nn.cox import RiskSets
 from survproto.nn.records import Batch
+from survproto.preprocessing.pipeline import Preprocessor, with_outcomes
 
 N_PERMUTATIONS = 499
 STEPS_PER_UNIT = 32  # An absolute z-score is kept as a whole number of these, in one byte.
@@ -29,6 +30,13 @@ class Features:
             x = view[present].float().numpy()
             x -= x.mean(axis=0)
             self.views.append((x / x.std(axis=0).clip(1e-9), present.numpy()))
+
+    @classmethod
+    def of(cls, preprocessor: Preprocessor, cohort: Cohort) -> Self:
+        """The features that a preprocessor keeps, in a cohort with outcomes."""
+        names = [(view, f) for view, part in preprocessor.scalers.items() for f in part.features]
+        patients = with_outcomes(preprocessor.transform(cohort), cohort)
+        return cls(patients, pd.DataFrame(names, columns=["view", "feature"]))
 
     def markers(self, subtypes: np.ndarray) -> pd.DataFrame:
         """For each feature and ``subtype``, its standardised ``mean`` there, and ``z``.
@@ -51,7 +59,8 @@ class Features:
         """The strength of each feature's association with the outcome, and with shuffled outcomes.
 
         The association is with the martingale residuals, as in the score test of a Cox model.
-        Shuffling patients keeps the correlations between features.
+        Shuffling patients keeps the correlations between features. A profile could be matched to
+        the result, so it is never written to a file.
 
         Returns:
             The ``names``, the z-score in ``observed``, and one column of absolute z-scores in

@@ -24,9 +24,7 @@ from survproto.findings.subtypes import (
 )
 from survproto.models.estimator import Estimator
 from survproto.models.store import copy_model
-from survproto.preprocessing.pipeline import with_outcomes
 from survproto.runs import schema
-from survproto.storage import atomic
 
 Tables = dict[str, pd.DataFrame]
 # These tables pass from the folds to ``conclude``, and never reach the run folder.
@@ -51,7 +49,6 @@ def keep_findings(
     cohort: Cohort,
     train: np.ndarray,
     subtypes: SubtypeSettings | None,
-    explain: bool,
     folder: Path,
 ) -> None:
     """Write what the final model finds into a new folder, with its subtypes for every K.
@@ -61,27 +58,19 @@ def keep_findings(
         cohort: All patients.
         train: A mask of those that it was fitted on, which leaves out second copies of a patient.
         subtypes: How to find subtypes, or ``None`` for none.
-        explain: Whether to keep what testing gene sets needs.
         folder: Where to write.
     """
     folder.mkdir(parents=True, exist_ok=True)
     tables = {"coefficients": coefficient_table(model), "signature": model.formula()}
     centres, labels = candidates(model, cohort, train, subtypes) if subtypes else ({}, None)
-    explain &= model.differentiable and bool(model.preprocessor.scalers)
-    if centres or explain:
+    if labels is not None and centres:
         # A sparse model has set features aside, which still belong to the measured ones.
-        measured, patients = model.measured, cohort[train]
-        names = [(view, f) for view, scaler in measured.scalers.items() for f in scaler.features]
-        batch = with_outcomes(measured.transform(patients), patients)
-        features = Features(batch, pd.DataFrame(names, columns=["view", "feature"]))
-        if explain:
-            tables["permutations"] = features.permutations(model.seed)
-        if labels is not None and centres:
-            tables[CLUSTERINGS] = labels.assign(patient=cohort.patients)
-            tables["markers"] = pd.concat(
-                features.markers(labels[column(k)].to_numpy()[train]).assign(k=k) for k in centres
-            )
-            np.savez(folder / "centres", **_flat(centres))
+        features = Features.of(model.measured, cohort[train])
+        tables[CLUSTERINGS] = labels.assign(patient=cohort.patients)
+        tables["markers"] = pd.concat(
+            features.markers(labels[column(k)].to_numpy()[train]).assign(k=k) for k in centres
+        )
+        np.savez(folder / "centres", **_flat(centres))
     for name, table in tables.items():
         if table is not None:
             table.to_parquet(folder / f"{name}.parquet", index=False)
@@ -95,7 +84,7 @@ def conclude(kept: Path, tables: Tables, run: Path) -> tuple[Tables, dict[str, A
     """
     tables = dict(tables)
     chosen, clusterings = tables.pop(CHOSEN, None), tables.pop(CLUSTERINGS, None)
-    final = {p.stem: pd.read_parquet(p) for p in kept.glob("*.parquet") if p.stem != "permutations"}
+    final = {p.stem: pd.read_parquet(p) for p in kept.glob("*.parquet")}
     for name in ("coefficients", "signature"):
         if name in final:
             named = final[name] if "symbol" in final[name] else with_symbols(final[name])
@@ -106,9 +95,6 @@ def conclude(kept: Path, tables: Tables, run: Path) -> tuple[Tables, dict[str, A
         k, summary["subtypes"] = _choose(final, [own.dropna(axis=1) for own in folds], tables)
         with np.load(kept / "centres.npz") as stored:
             centres = {part: stored[f"{part}_{k}"] for part in ("centres", "scales")}
-    if (permutations := kept / "permutations.parquet").exists():
-        with atomic(run / schema.PERMUTATIONS) as scratch:
-            scratch.write_bytes(permutations.read_bytes())
     if (kept / schema.MODEL).exists() and not (run / schema.MODEL).exists():
         copy_model(kept / schema.MODEL, run / schema.MODEL, subtypes=centres)
     return tables, summary

@@ -17,7 +17,7 @@ from scipy import sparse, stats
 
 from survproto.data.features import display_names, feature_key
 from survproto.errors import UserError, listed
-from survproto.findings.associations import STEPS_PER_UNIT
+from survproto.findings.associations import STEPS_PER_UNIT, Features
 from survproto.formats.files import Source, reading
 from survproto.runs import schema
 from survproto.runs.reading import Run
@@ -68,18 +68,15 @@ def require_overlap(sets: GeneSets, views: Iterable[Iterable[str]]) -> None:
         )
 
 
-def write_pathways(folder: Path, sets: GeneSets) -> None:
-    """Test the gene sets on what a finished run has kept, and add ``pathways.csv`` to it."""
-    run, path = Run.load(folder), folder / schema.PERMUTATIONS
-    attributions, markers = run.table("attributions"), run.table("markers")
-    if not path.exists() or attributions is None:
+def write_pathways(folder: Path, sets: GeneSets, features: Features, seed: int) -> None:
+    """Test the gene sets on a finished run and its patients, and add ``pathways.csv`` to it."""
+    run = Run.load(folder)
+    if (attributions := run.table("attributions")) is None:
         raise UserError(
             f"{folder} has no attributions to test gene sets on. They come from a cross-validation "
             "of omics with protocol=heldout and report=true, of any model but a tree model."
         )
-    with reading(path):
-        permutations = pd.read_parquet(path)
-    table = enrichment(sets, permutations, attributions, markers)
+    table = enrichment(sets, features.permutations(seed), attributions, run.table("markers"))
     write_csv(table, folder / schema.table_file("pathways"))
 
 

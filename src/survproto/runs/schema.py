@@ -11,7 +11,6 @@ REPORT_TABLES = "tables"
 FINISHED_FOLDS = ".folds"  # An interrupted run goes on from these.
 LOGGED_FOLDS = ".logged"  # It has a file for each fold that W&B has received.
 FINAL_FIT = ".final"  # It holds the fit on all patients until the folds have ended.
-PERMUTATIONS = "permutations.parquet"
 IDENTITY = ".identity.json"
 LOCK = ".lock"
 
@@ -58,6 +57,5 @@ RESULT_FILES = (
     REPORT_TABLES,
     FINISHED_FOLDS,
     FINAL_FIT,
-    PERMUTATIONS,
     *map(table_file, TABLES),
 )

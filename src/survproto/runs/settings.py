@@ -12,6 +12,7 @@ RUNTIME_SETTINGS = frozenset(
         "analysis",
         "dataset.mirror",
         "device",
+        "gene_sets",
         "hydra",
         "model.device",
         "model.loggers",

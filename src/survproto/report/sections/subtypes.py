@@ -13,7 +13,7 @@ from survproto.findings.coefficients import with_symbols
 from survproto.report.document import Block, PlotBlock, TableBlock
 from survproto.report.plotting.canvas import colour, panels, shorten
 from survproto.report.plotting.figures import Curves, survival_curves
-from survproto.report.sections.study.patients import _rows as characteristic_rows
+from survproto.report.sections.study.patients import characteristic_rows
 from survproto.report.text import number
 from survproto.runs.reading import Run
 

@@ -189,6 +189,18 @@ def _statistics(run: Run, patients: pd.DataFrame) -> Iterator[str]:
     )
     if (run.path / schema.table_file("attributions")).exists():
         yield "Features were ranked by integrated gradients (Sundararajan 2017)."
+    if found := run.results.get("subtypes"):
+        chosen = "set in advance" if run.config["subtypes"]["k"] else "chosen by its stability"
+        yield (
+            "Subtypes were found by k-means on the leading principal components of the views and "
+            f"the model's fused code. Their number, {found['k']}, was {chosen}. Survival was "
+            "compared between the subtypes that each fold's model gave to its held-out patients."
+        )
+    if (run.path / schema.table_file("pathways")).exists():
+        yield (
+            "Gene sets were tested against the other measured features, both by the Mann–Whitney "
+            "test and by permuting patients, and the larger p-value was reported."
+        )
     version = (run.results.get("versions") or {}).get("survproto", "")
     yield f"Intervals are 95% and tests two-sided. We used {f'survproto {version}'.strip()}."
 

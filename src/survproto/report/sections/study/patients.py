@@ -55,7 +55,9 @@ def patient_section(
         **patients.filter(["stratum"]).rename(columns={"stratum": "cohort"})
     )
     for name, values in columns.dropna(axis=1, how="all").items():
-        rows += _rows(values, [values[members] for members in groups.values()], units.get(name, ""))
+        rows += characteristic_rows(
+            values, [values[members] for members in groups.values()], units.get(name, "")
+        )
     table = pd.DataFrame(rows, columns=["Characteristic", "", *groups])
     yield TableBlock(
         "characteristics",
@@ -94,7 +96,9 @@ def _outcome_rows(groups: Sequence[pd.DataFrame]) -> Iterator[tuple[str, ...]]:
     yield "Follow-up, years", "Median", *years
 
 
-def _rows(values: pd.Series, groups: Sequence[pd.Series], unit: str) -> Iterator[tuple[str, ...]]:
+def characteristic_rows(
+    values: pd.Series, groups: Sequence[pd.Series], unit: str
+) -> Iterator[tuple[str, ...]]:
     """One column's rows. Text with many values may hold names, so those values are not shown."""
     title = str(values.name).replace("_", " ")
     title = title[:1].upper() + title[1:] + f", {unit}" * (unit not in title)
