@@ -14,13 +14,14 @@ from survproto.concordance import harrell_c
 from survproto.config import build, compose
 from survproto.data.assembly.outcomes.endpoints import OutcomeFormat, outcome_settings
 from survproto.data.cohort import Cohort
+from survproto.data.features import with_symbols
 from survproto.data.folds import first_copies
 from survproto.data.ids import patient_key
 from survproto.data.sources.frames import cohort_from_frames
 from survproto.data.twins import separate_twins
 from survproto.errors import UserError
 from survproto.evaluation.results import Results
-from survproto.findings.coefficients import coefficient_table, with_symbols
+from survproto.findings.coefficients import coefficient_table
 from survproto.findings.explanations import N_FEATURES, explain
 from survproto.findings.subtypes import add_subtypes, assign
 from survproto.models.adaptation import adapt

@@ -6,6 +6,8 @@ from collections import Counter
 from collections.abc import Iterable
 from functools import lru_cache, partial
 
+import pandas as pd
+
 from survproto.data.genes import gene_symbol
 
 _ENSEMBL_VERSION = re.compile(r"^(ens[a-z]*[gtp]\d{11})-\d+")
@@ -77,3 +79,12 @@ def _symbol(name: str, former_names: bool = True) -> str | None:
     first, _, last = key.rpartition("-")
     symbol = gene_symbol(first) if last.isdigit() else None
     return symbol if symbol and symbol == gene_symbol(last) else None
+
+
+def with_symbols(table: pd.DataFrame) -> pd.DataFrame:
+    """Add the column ``symbol``: each ``feature`` as a reader knows it, such as a gene's symbol."""
+    symbols: dict[tuple[str, str], str] = {}
+    for view, features in table.groupby("view")["feature"].unique().items():
+        symbols |= {(view, f): s for f, s in zip(features, display_names(features), strict=True)}
+    keys = zip(table["view"], table["feature"], strict=True)
+    return table.assign(symbol=[symbols[key] for key in keys])

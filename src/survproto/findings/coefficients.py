@@ -6,7 +6,6 @@ import numpy as np
 import pandas as pd
 import torch
 
-from survproto.data.features import display_names
 from survproto.models.estimator import Estimator
 from survproto.nn.records import Batch
 
@@ -18,15 +17,6 @@ def input_names(model: Estimator) -> pd.DataFrame:
     names = [(view, f) for view, s in model.preprocessor.scalers.items() for f in s.features]
     names += [("clinical", column) for column in model.preprocessor.covariates.columns]
     return pd.DataFrame(names, columns=["view", "feature"])
-
-
-def with_symbols(table: pd.DataFrame) -> pd.DataFrame:
-    """Add the column ``symbol``: each ``feature`` as a reader knows it, such as a gene's symbol."""
-    symbols: dict[tuple[str, str], str] = {}
-    for view, features in table.groupby("view")["feature"].unique().items():
-        symbols |= {(view, f): s for f, s in zip(features, display_names(features), strict=True)}
-    keys = zip(table["view"], table["feature"], strict=True)
-    return table.assign(symbol=[symbols[key] for key in keys])
 
 
 def risk_at(model: Estimator, patients: Batch, x: torch.Tensor) -> torch.Tensor:

@@ -6,7 +6,8 @@ import torch
 from torch import Tensor
 
 from survproto.data.cohort import Cohort
-from survproto.findings.coefficients import gradients, input_names, risk_at, slopes, with_symbols
+from survproto.data.features import with_symbols
+from survproto.findings.coefficients import gradients, input_names, risk_at, slopes
 from survproto.models.estimator import Estimator
 from survproto.nn.records import Batch
 

@@ -12,8 +12,9 @@ import numpy as np
 import pandas as pd
 
 from survproto.data.cohort import Cohort
+from survproto.data.features import with_symbols
 from survproto.findings.associations import Features
-from survproto.findings.coefficients import coefficient_table, with_symbols
+from survproto.findings.coefficients import coefficient_table
 from survproto.findings.subtypes import (
     SubtypeSettings,
     candidates,

@@ -4,8 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy import special
-from statsmodels.stats.meta_analysis import combine_effects
+from scipy import optimize, special
 
 from survproto.evaluation.inference.estimates import Estimate
 
@@ -37,14 +36,22 @@ def pool(studies: Sequence[Estimate]) -> Pooled:
     variance, that is Hartung and Knapp's interval in the form that is never narrower than Wald's.
     """
     values, variances = np.array([(study.value, study.variance) for study in studies]).T
-    with np.errstate(all="ignore"):
-        fit = combine_effects(values, variances, method_re="pm", atol=1e-10)
     freedom = len(studies) - 1
+
+    def cochran_q(between: float) -> float:
+        weights = 1 / (variances + between)
+        return weights @ (values - np.average(values, weights=weights)) ** 2
+
+    # The solver in statsmodels returns 0 whenever rounding takes its last step past the root.
+    q, between = cochran_q(0), 0.0
+    if q > freedom:
+        between = optimize.brentq(lambda v: cochran_q(v) - freedom, 0, 2 * values.var(ddof=1))
+    weights, common = 1 / (variances + between), 1 / variances
     return Pooled(
-        Estimate(fit.mean_effect_re, fit.var_eff_w_re, freedom),
-        Estimate(fit.mean_effect_fe, fit.var_eff_w_fe, np.inf),
-        fit.weights_rel_re,
-        fit.tau2**0.5,
-        1 - freedom / max(fit.q, freedom),
-        special.chdtrc(freedom, fit.q),
+        Estimate(np.average(values, weights=weights), 1 / weights.sum(), freedom),
+        Estimate(np.average(values, weights=common), 1 / common.sum(), np.inf),
+        weights / weights.sum(),
+        between**0.5,
+        1 - freedom / max(q, freedom),
+        special.chdtrc(freedom, q),
     )

@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
+from survproto.data.features import with_symbols
 from survproto.evaluation.inference.estimates import is_cross_validated
 from survproto.evaluation.inference.subtypes import compare_subtypes
-from survproto.findings.coefficients import with_symbols
 from survproto.report.document import Block, PlotBlock, TableBlock
 from survproto.report.plotting.canvas import colour, panels, shorten
 from survproto.report.plotting.figures import Curves, survival_curves
