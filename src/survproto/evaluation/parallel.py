@@ -1,4 +1,4 @@
-"""Running fits side by side, with the results that they give one at a time."""
+"""Running jobs side by side, with the results that they give one at a time."""
 
 import multiprocessing
 import os
@@ -9,10 +9,11 @@ import warnings
 from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import ProcessPoolExecutor, as_completed
 from concurrent.futures.process import BrokenProcessPool
+from contextlib import ExitStack
+from importlib import import_module
 from multiprocessing.connection import Connection
 from typing import Any, TypeVar
 
-import torch
 from joblib import cpu_count
 from threadpoolctl import threadpool_limits
 
@@ -31,7 +32,7 @@ def run_jobs(
     order of floating-point sums.
 
     Args:
-        jobs: Picklable calls.
+        jobs: Calls, which must be picklable if ``workers`` or ``n_gpus`` is above 1.
         workers: How many jobs run at once. ``None`` means one per GPU, or one per core where
             workers can be forked, or else one.
         threads: The number of threads for each job.
@@ -39,9 +40,10 @@ def run_jobs(
     """
     # A forked worker inherits the libraries and the cohort for free, but OpenMP's threads do not
     # survive a fork, nor do CUDA and the threads that autograd starts wherever it sees a GPU.
-    fork = sys.platform == "linux" and threads == 1 and not torch.cuda.is_available()
+    torch = _torch_if_loaded()
+    fork = sys.platform == "linux" and threads == 1 and not (torch and torch.cuda.is_available())
     workers = min(len(jobs), workers or n_gpus or (cpu_count() if fork else 1))
-    if workers <= 1:
+    if workers <= 1 or multiprocessing.current_process().daemon:  # A daemon can have no children.
         yield from (with_threads(job, threads) for job in jobs)
         return
 
@@ -75,7 +77,7 @@ def _start_worker(
     threading.Thread(target=_exit_when_closed, args=(watched,), daemon=True).start()
     if n_gpus > 1:
         with n_started.get_lock():
-            torch.cuda.set_device(n_started.value % n_gpus)
+            import_module("torch").cuda.set_device(n_started.value % n_gpus)
             n_started.value += 1
 
 
@@ -91,10 +93,14 @@ def _run_numbered(number: int, threads: int) -> Any:
 
 def with_threads(job: Callable[[], T], threads: int) -> T:
     """Run a job with this many threads for torch and BLAS."""
-    before = torch.get_num_threads()
-    torch.set_num_threads(threads)
-    try:
-        with threadpool_limits(threads, user_api="blas"):
-            return job()
-    finally:
-        torch.set_num_threads(before)
+    with ExitStack() as stack:
+        if torch := _torch_if_loaded():
+            stack.callback(torch.set_num_threads, torch.get_num_threads())
+            torch.set_num_threads(threads)
+        stack.enter_context(threadpool_limits(threads, user_api="blas"))
+        return job()
+
+
+def _torch_if_loaded() -> Any:
+    """Reports run their sections here too, and are spared the second that torch takes to import."""
+    return sys.modules.get("torch")

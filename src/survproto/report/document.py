@@ -4,6 +4,7 @@ import base64
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from survproto.errors import UndefinedMetricError
+from survproto.evaluation.parallel import run_jobs
 from survproto.report.plotting.canvas import export, style
 from survproto.report.text import to_latex
 from survproto.runs.schema import FIGURES, REPORT, REPORT_TABLES
@@ -60,7 +62,7 @@ class Section:
     Attributes:
         title: The heading.
         blocks: Usually a generator. If it raises ``UndefinedMetricError``, the section ends with
-            a sentence that gives the reason.
+            a sentence that gives the reason. It may run in a process of its own.
         labels: Keys of ``WARNINGS``, to be stamped on each table and figure.
         prefix: Put before the name of each file.
     """
@@ -85,8 +87,9 @@ def publish(
 
     The first of the figures named in ``lead`` that exists is moved up beside the summary.
     """
+    jobs = [partial(_render, *numbered, out, latex) for numbered in enumerate(sections)]
     with style():
-        rendered = [(section.title, _render(section, out, latex)) for section in sections]
+        rendered = [(title, blocks) for _, title, blocks in sorted(run_jobs(jobs, None, 1))]
     figures = {b["name"]: b for _, blocks in rendered for b in blocks if "image" in b}
     opening = next((figures[name] for name in lead if name in figures), None)
     rendered = [(title, [b for b in blocks if b is not opening]) for title, blocks in rendered]
@@ -108,8 +111,14 @@ def publish(
     return page
 
 
-def _render(section: Section, out: Path, latex: bool) -> list[dict[str, Any]]:
-    """Write a section's files. A table that is not shown joins the figure that it belongs to."""
+def _render(
+    place: int, section: Section, out: Path, latex: bool
+) -> tuple[int, str, list[dict[str, Any]]]:
+    """Write a section's files. A table that is not shown joins the figure that it belongs to.
+
+    Returns:
+        The section's place on the page, its title, and what the template shows of each block.
+    """
     blocks: list[dict[str, Any]] = []
     for block in _blocks(section):
         written = _write(block, section, out, latex)
@@ -118,7 +127,7 @@ def _render(section: Section, out: Path, latex: bool) -> list[dict[str, Any]]:
             blocks[-1]["files"] += written["files"]
         else:
             blocks.append(written)
-    return blocks
+    return place, section.title, blocks
 
 
 def _blocks(section: Section) -> Iterator[Block]:
