@@ -84,14 +84,16 @@ def test_no_length_sees_its_test_patients_outcomes():
 
 @pytest.mark.parametrize(("name", "tolerance"), [("signature", 0.02), ("en_cox", 1e-5)])
 def test_a_sparse_model_needs_only_its_features_and_ignores_depth(name, tolerance):
-    model = SurvivalModel(name, ["model.calibration_folds=0", "prior=null"], accept_shift=True)
+    model = SurvivalModel(name, ["model.calibration_folds=0", "prior=null"])
     model.fit(drawn(views=["mirna"]))
     X, _ = frames(drawn(40, seed=1, views=["mirna"]))
     risk, few = model.predict(X), only(X, model.coefficients())
     assert few["mirna"].shape[1] < 60
     np.testing.assert_allclose(model.predict(few), risk, atol=1e-12)
-    deeper = model.predict(few | {"mirna": 2 * few["mirna"]})
+    deeper = model.predict(few | {"mirna": 3 * few["mirna"]})
     assert (deeper - risk).abs().mean() < tolerance * risk.std()
+    with pytest.raises(UserError, match="another scale"):
+        model.predict(few | {"mirna": np.log1p(few["mirna"])})
     assert model.score(drawn(300, seed=2, views=["mirna"])) > 0.7
 
 

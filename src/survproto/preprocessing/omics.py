@@ -33,6 +33,8 @@ class Scaler:
         percentiles: The rounded 1st, 25th, 50th, 75th and 99th percentile of all raw values.
         n_patients: How many patients it was fitted on.
         reliance: How the model's score rests on the features, once a model has been fitted.
+        balanced: Whether that score cancels an offset which all of a sample's z-scored values
+            share.
     """
 
     features: list[str]
@@ -44,6 +46,7 @@ class Scaler:
     percentiles: np.ndarray
     n_patients: int
     reliance: Reliance | None = None
+    balanced: bool = False
 
     @classmethod
     def fit(

@@ -10,7 +10,7 @@ import numpy as np
 from survproto.data.cohort import Cohort, View
 from survproto.data.scales import MAX_LOGGED
 from survproto.errors import listed
-from survproto.preprocessing.knots import column_moments, interpolate
+from survproto.preprocessing.knots import MAX_Z, column_moments, interpolate
 from survproto.preprocessing.omics import Scaler, percentiles
 
 MAX_RANGE_RATIO = 5.0  # A logarithm changes the range far more, and another cohort far less.
@@ -22,11 +22,14 @@ MIN_PATIENTS = 5  # Fewer patients have no steady spread.
 MAX_SQUARED_SHIFT = 0.5  # The most extreme fifth of a real cohort lies about this far out.
 MAX_COMMON_SHIFT = 0.25
 MAX_SPREAD_RATIO = 1.5
+MAX_CANCELLED = 2.0  # standard deviations of a common offset
 
 
 def shift_evidence(scaler: Scaler, values: np.ndarray, cohort: Cohort, view: View) -> str:
     """What shows that these ``scaler.values`` of a view are shifted; empty if nothing does."""
     normalised = scaler.normaliser(values)
+    if scaler.balanced:
+        normalised = normalised - _harmless_offsets(normalised, scaler.knots)
     # Mutations and copy-number calls may be all 0 in one patient, and all changed in another.
     old = scaler.percentiles
     are_calls = (old == old.round()).all() and old[-1] <= MAX_CALL
@@ -41,10 +44,21 @@ def shift_evidence(scaler: Scaler, values: np.ndarray, cohort: Cohort, view: Vie
     elif 2 * outside.sum() > n_values.sum() >= MIN_VALUES_PER_PATIENT:
         evidence.append("most of its values lie outside the training range")
     if not are_calls and n_values.sum() >= MIN_VALUES:
-        evidence += _other_units(old, percentiles(values), scaler.normaliser.method == "depth")
+        any_depth = scaler.balanced or scaler.normaliser.method == "depth"
+        evidence += _other_units(old, percentiles(values), any_depth)
     scores = interpolate(normalised, scaler.knots, scaler.scores)
     evidence += _moved(scores[n_values > 0], scaler.n_patients, are_calls)
     return "; ".join(evidence[:2])
+
+
+def _harmless_offsets(values: np.ndarray, knots: np.ndarray) -> np.ndarray:
+    """The part of each sample's offset that a balanced score cancels.
+
+    That is none if a feature is missing, and no more than leaves z-scores inside their limits.
+    """
+    limit = MAX_CANCELLED * np.median(np.ptp(knots, axis=1)) / (2 * MAX_Z)
+    offsets = (values - knots.mean(axis=1)).mean(axis=1, keepdims=True)
+    return np.nan_to_num(offsets).clip(-limit, limit)
 
 
 def _other_units(old: np.ndarray, new: np.ndarray, any_depth: bool) -> Iterator[str]:

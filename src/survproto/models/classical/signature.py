@@ -75,7 +75,10 @@ class Signature(RidgeCox):
         columns = np.sort(self._order)
         chosen = np.isin(np.arange(n_omics), columns)
         scalers = {
-            name: refitted(scaler, kept, train, name, normalise=False)
+            name: replace(
+                refitted(scaler, kept, train, name, normalise=False),
+                balanced=self._balances(name, columns),
+            )
             for name, scaler in plain.items()
             if (kept := chosen[self._candidates.views == name]).any()
         }
@@ -129,12 +132,16 @@ class Signature(RidgeCox):
         columns = ["view", "feature", "coefficient", "transform", "mean", "sd", "limit", "cutoff"]
         return table.loc[np.isfinite(table["sd"]), [*columns, "symbol"]]
 
+    def _balances(self, view: str, columns: np.ndarray) -> bool:
+        """Whether the coefficients of these columns are to cancel a common offset in the view."""
+        normalised = self._whole.preprocessor.scalers[view].normaliser.method != "none"
+        return normalised and int((self._candidates.views[columns] == view).sum()) >= MIN_TO_BALANCE
+
     def _restated(self, columns: np.ndarray) -> np.ndarray:
         candidates, balanced = self._candidates, []
         for name, scaler in candidates.preprocessor.scalers.items():
             own = candidates.views == name
-            normalised = self._whole.preprocessor.scalers[name].normaliser.method != "none"
-            if normalised and own[columns].sum() >= MIN_TO_BALANCE:
+            if self._balances(name, columns):
                 balanced.append(np.zeros(len(own)))
                 balanced[-1][own] = 2 * MAX_Z / np.ptp(scaler.knots, axis=1)
         constraints = np.reshape(balanced, (-1, len(candidates.views)))
