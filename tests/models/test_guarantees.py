@@ -1,5 +1,6 @@
 """What every shipped experiment promises."""
 
+import sys
 from dataclasses import replace
 from functools import cache
 from types import SimpleNamespace
@@ -109,6 +110,7 @@ def test_another_seed_gives_another_result():
 @pytest.mark.filterwarnings("ignore:.*fork")
 @pytest.mark.parametrize("platform", ["linux", "darwin"], ids=["forked", "spawned"])
 def test_workers_change_nothing(platform, monkeypatch):
-    monkeypatch.setattr("survproto.evaluation.parallel.sys", SimpleNamespace(platform=platform))
+    system = SimpleNamespace(platform=platform, modules=sys.modules)
+    monkeypatch.setattr("survproto.evaluation.parallel.sys", system)
     one, two = (predictions("pclsurv", cohort(), f"workers={n}", "cv.folds=2") for n in (1, 2))
     pd.testing.assert_frame_equal(one, two, check_exact=True)
