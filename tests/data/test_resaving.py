@@ -51,7 +51,7 @@ SAVINGS = {
     "padded title": lambda f: rewritten(f, lambda r: [["Experiment"] + [""] * f.shape[1], *r]),
     "empty rows": lambda f: f.to_csv().replace("\n", "\n\n,,\n  \n"),
     "padded cells": lambda f: rewritten(f, lambda r: [[f" {c} " for c in row] for row in r]),
-    "trailing separator": lambda f: f.to_csv(lineterminator=",\n"),
+    "trailing separator": lambda f: f.to_csv(lineterminator="\n").replace("\n", ",\n"),
     "trailing separator in rows": lambda f: rewritten(
         f, lambda r: r[:1] + [[*x, ""] for x in r[1:]]
     ),

@@ -152,7 +152,9 @@ def _standard_sources(table: PatientTable) -> dict[str, list[list[str]]]:
 def _typed(table: PatientTable, source: str, name: str, note: Note) -> pd.Series:
     text = table.text(source)
     if name in ("stage", "grade"):
-        text = text.mask(text.map(lambda x: bool(x and _UNASSESSED.fullmatch(x.casefold()))))
+        text = text.mask(
+            text.map(lambda x: bool(isinstance(x, str) and _UNASSESSED.fullmatch(x.casefold())))
+        )
     if name in _READERS and (standard := _recode(text, _READERS[name], source, note)) is not None:
         return standard.astype(object if name == "sex" else float)
     if name == "age":
@@ -196,7 +198,9 @@ def _as_trained(
         usual = name == "sex" and set(categories) <= set(_SEXES.values())
         return plain.map(lambda cell: _SEXES.get(cell, cell)) if usual else text
     if name in ("stage", "grade"):
-        own_coding = pd.to_numeric(plain.map(lambda x: x and x.replace(",", ".")), errors="coerce")
+        own_coding = pd.to_numeric(
+            plain.map(lambda x: x.replace(",", "."), na_action="ignore"), errors="coerce"
+        )
         return plain.map(_ordinal, na_action="ignore").astype(float).fillna(own_coding)
     if name != "age":
         return pd.Series(table.numbers(source))
