@@ -21,6 +21,9 @@ from survproto.errors import UserError
 
 T = TypeVar("T")
 _jobs: Sequence[Callable[[], Any]] = ()  # Each worker has its own copy.
+_delivering = (
+    threading.Lock()
+)  # A worker holds it from the end of one job to the start of the next.
 
 
 def run_jobs(
@@ -69,8 +72,9 @@ def _start_worker(
     n_started: Any,
     n_gpus: int,
 ) -> None:
-    global _jobs
-    _jobs = jobs
+    global _jobs, _delivering
+    _jobs, _delivering = jobs, threading.Lock()
+    _delivering.acquire()
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # The parent handles Ctrl-C for all.
     if inherited:
         inherited.close()
@@ -84,11 +88,17 @@ def _start_worker(
 def _exit_when_closed(watched: Connection) -> None:
     """The parent's end closes when it is done, fails or is killed, so no worker is left behind."""
     watched.poll(None)
+    # If half a result were sent, the parent would wait for the rest for ever.
+    _delivering.acquire(timeout=2)
     os._exit(0)
 
 
 def _run_numbered(number: int, threads: int) -> Any:
-    return with_threads(_jobs[number], threads)
+    _delivering.release()
+    try:
+        return with_threads(_jobs[number], threads)
+    finally:
+        _delivering.acquire()
 
 
 def with_threads(job: Callable[[], T], threads: int) -> T:
