@@ -4,7 +4,6 @@ from typing import Self
 
 import numpy as np
 import pandas as pd
-import torch
 
 from survproto.data.cohort import Cohort
 from survproto.nn.cox import RiskSets
@@ -67,9 +66,8 @@ class Features:
             ``STEPS_PER_UNIT`` for each shuffle.
         """
         patients, rng = self.patients, np.random.default_rng(seed)
-        risk = torch.zeros(len(patients), requires_grad=True)
-        loss = RiskSets(patients.time, patients.event, patients.stratum).loss(risk)
-        residuals = -torch.autograd.grad(loss, risk)[0].numpy()
+        risk_sets = RiskSets(patients.time, patients.event, patients.stratum)
+        residuals = risk_sets.null_residuals(len(patients)).numpy()
         parts = []
         for x, present in self.views:
             targets = np.tile(residuals[present], (N_PERMUTATIONS + 1, 1))

@@ -54,6 +54,12 @@ class RiskSets:
             n_tied = (through[..., self.last] - start).clamp(min=1)
             self.efron_share = self.event * (before - start) / n_tied
 
+    @torch.enable_grad()
+    def null_residuals(self, n_patients: int) -> Tensor:
+        """The martingale residuals when all risks are equal, as the loss's gradient there."""
+        risk = torch.zeros(n_patients, requires_grad=True)
+        return -torch.autograd.grad(self.loss(risk), risk)[0]
+
     def loss(self, risk: Tensor) -> Tensor:
         """``−Σ δ_i (r_i − log Σ_{t_j ≥ t_i} exp r_j)`` in float64, over the last axis."""
         if risk.shape[-1:] != self.order.shape:

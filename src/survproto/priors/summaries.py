@@ -102,9 +102,7 @@ def normal_scores(view: View, limit: int = MAX_FEATURES) -> tuple[pd.Index, torc
 def martingale_residuals(outcome: Outcome) -> torch.Tensor:
     """Each patient's events less those expected. Weighted by a feature, they sum to its score."""
     risk_sets = RiskSets(torch.tensor(outcome.time), torch.tensor(outcome.event))
-    with torch.enable_grad():
-        risks = torch.zeros(len(outcome.time), requires_grad=True)
-        return -torch.autograd.grad(risk_sets.loss(risks), risks)[0]
+    return risk_sets.null_residuals(len(outcome.time))
 
 
 def _summarise(
